@@ -1,0 +1,207 @@
+/* Memory regions and their descriptors. */
+#include "strict.h"
+
+struct region {
+	struct object object; /* has no real region until it is enabled */
+	struct domain *domain;
+	struct link in_domain;
+	struct endpoint *bound;
+	struct iovec span;
+	uint64_t flags;
+	union {
+		struct fi_mr_attr attr;
+		char room[256]; /* a newer library reads a longer structure */
+	};
+};
+
+static int region_enable(struct region *region)
+{
+	struct fid_mr *real;
+	int ret = fi_mr_regattr(region->domain->object.real.domain, &region->attr, region->flags,
+				&real);
+
+	if (ret)
+		return ret;
+	region->object.real.mr = real;
+	if (!demands(DEMAND_MR_RAW))
+		region->object.as.mr.key = fi_mr_key(real);
+	return 0;
+}
+
+static int region_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	struct region *region = (struct region *)fid;
+
+	if (!demands(DEMAND_MR_ENDPOINT) || other->fclass != FI_CLASS_EP)
+		return region->object.real.mr ? object_bind(fid, other, flags) : -FI_ENOSYS;
+	if (region->bound)
+		violation("fi_mr_bind: the region is already bound to an endpoint");
+	pthread_mutex_lock(&region->domain->lock);
+	region->bound = (struct endpoint *)other;
+	pthread_mutex_unlock(&region->domain->lock);
+	return 0;
+}
+
+static int region_control(struct fid *fid, int command, void *arg)
+{
+	struct region *region = (struct region *)fid;
+	struct fid_mr *real = region->object.real.mr;
+
+	if (command == FI_ENABLE && demands(DEMAND_MR_ENDPOINT)) {
+		if (!region->bound)
+			violation("fi_mr_enable: the region is not bound to an endpoint");
+		pthread_mutex_lock(&region->domain->lock);
+		int ret = real ? 0 : region_enable(region);
+
+		pthread_mutex_unlock(&region->domain->lock);
+		return ret;
+	}
+	if (!real)
+		violation("%s: the region is not enabled",
+			  command == FI_GET_RAW_MR ? "fi_mr_raw_attr" : "fi_control");
+	if (command != FI_GET_RAW_MR || !demands(DEMAND_MR_RAW))
+		return object_control(fid, command, arg);
+	uint64_t base = demands(DEMAND_MR_VIRT_ADDR) ? (uintptr_t)region->span.iov_base : 0;
+
+	return key_export(fi_mr_key(real), base, arg);
+}
+
+static int region_close(struct fid *fid)
+{
+	struct region *region = (struct region *)fid;
+	struct domain *domain = region->domain;
+
+	pthread_mutex_lock(&domain->lock);
+	int ret = region->object.real.fid ? fi_close(region->object.real.fid) : 0;
+
+	if (!ret) {
+		list_remove(&region->in_domain);
+		free(region);
+	}
+	pthread_mutex_unlock(&domain->lock);
+	return ret;
+}
+
+static struct region *region_new(struct domain *domain, const struct fi_mr_attr *attr,
+				 uint64_t flags)
+{
+	/* Not the region's address, which malloc would hand out again after a close. */
+	static atomic_uintptr_t descriptor = 0xde5c0000;
+	struct region *region = allocate(sizeof(*region));
+
+	object_init(&region->object, FI_CLASS_MR, attr->context, region_close);
+	region->object.ops.bind = region_bind;
+	region->object.ops.control = region_control;
+	region->object.as.mr.key = FI_KEY_NOTAVAIL;
+	region->object.as.mr.mem_desc = (void *)++descriptor;
+	region->domain = domain;
+	region->span = *attr->mr_iov;
+	region->flags = flags;
+	/* Field by field, because the program may have been built with a shorter structure. */
+	region->attr.mr_iov = &region->span;
+	region->attr.iov_count = 1;
+	region->attr.access = attr->access;
+	region->attr.offset = attr->offset;
+	region->attr.requested_key = key_choose(attr->requested_key);
+	region->attr.context = attr->context;
+	region->attr.iface = attr->iface;
+	region->attr.device = attr->device;
+	return region;
+}
+
+static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
+			 struct fid_mr **out)
+{
+	struct domain *domain = (struct domain *)fid;
+
+	if (attr->iov_count != 1)
+		violation("fi_mr_reg: %zu segments are not covered, the limit is 1",
+			  attr->iov_count);
+	struct region *region = region_new(domain, attr, flags);
+
+	pthread_mutex_lock(&domain->lock);
+	int ret = demands(DEMAND_MR_ENDPOINT) ? 0 : region_enable(region);
+
+	if (ret) {
+		free(region);
+	} else {
+		list_append(&domain->regions, &region->in_domain);
+		*out = &region->object.as.mr;
+	}
+	pthread_mutex_unlock(&domain->lock);
+	return ret;
+}
+
+static int register_iov(struct fid *fid, const struct iovec *iov, size_t count, uint64_t access,
+			uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **out,
+			void *context)
+{
+	struct fi_mr_attr attr = { .mr_iov = iov,
+				   .iov_count = count,
+				   .access = access,
+				   .offset = offset,
+				   .requested_key = key,
+				   .context = context };
+
+	return register_attr(fid, &attr, flags, out);
+}
+
+static int register_buffer(struct fid *fid, const void *buf, size_t len, uint64_t access,
+			   uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **out,
+			   void *context)
+{
+	struct iovec iov = { (void *)buf, len };
+
+	return register_iov(fid, &iov, 1, access, offset, key, flags, out, context);
+}
+
+struct fi_ops_mr region_ops = {
+	.size = sizeof(struct fi_ops_mr),
+	.reg = register_buffer,
+	.regv = register_iov,
+	.regattr = register_attr,
+};
+
+static struct region *region_named(struct domain *domain, const void *desc)
+{
+	for (struct link *at = domain->regions.next; at != &domain->regions; at = at->next) {
+		struct region *region = OWNER(at, struct region, in_domain);
+
+		if (region->object.as.mr.mem_desc == desc)
+			return region;
+	}
+	return NULL;
+}
+
+void region_check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
+			uint64_t access)
+{
+	if (!demands(DEMAND_MR_LOCAL) || !buffer->len)
+		return;
+	struct region *region = region_named(ep->domain, buffer->desc);
+
+	if (!region)
+		violation("%s: descriptor %p names no open region", call, buffer->desc);
+	if (!region->object.real.mr)
+		violation("%s: the buffer's region is not enabled", call);
+	if (region->bound && region->bound != ep && region->bound->receiver != ep)
+		violation("%s: the buffer's region is bound to another endpoint", call);
+	/* Wraps around to a huge number for a buffer that starts below the region. */
+	size_t offset = (uintptr_t)buffer->base - (uintptr_t)region->span.iov_base;
+
+	if (offset > region->span.iov_len || buffer->len > region->span.iov_len - offset)
+		violation("%s: %zu bytes at %p lie outside their region, %zu bytes at %p", call,
+			  buffer->len, buffer->base, region->span.iov_len, region->span.iov_base);
+	if (access & ~region->attr.access)
+		violation("%s: the buffer's region lacks %s access", call,
+			  fi_tostr(&access, FI_TYPE_CAPS));
+}
+
+void region_check_unbound(struct endpoint *ep)
+{
+	struct link *regions = &ep->domain->regions;
+
+	for (struct link *at = regions->next; at != regions; at = at->next)
+		if (OWNER(at, struct region, in_domain)->bound == ep)
+			violation("fi_close: the endpoint still has a region bound to it");
+}
