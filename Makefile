@@ -1,0 +1,112 @@
+# Targets and variables are described in man/fabmark-develop.7.md.
+
+PREFIX ?= /usr/local
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+# Debian's Python modules belong to the system's interpreter, which may not be first on PATH.
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+
+PACKAGES := libfabric jansson
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wno-missing-field-initializers
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+# Expanded late, so that the targets that install the packages can run without them.
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -Icommon $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+COMPILE = $(CC) $(LANGUAGE) -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+LIBS = $(LDFLAGS) $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -lrt -ldl
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+
+LIBRARY := $(BUILD)/libfabmark.a
+PROGRAMS := $(patsubst benchmarks/%.c,$(BUILD)/bin/fi_%,$(wildcard benchmarks/*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender
+BARE_LOOP := $(BUILD)/bench/bare_loop
+PROGRAM_PAGES := $(patsubst $(BUILD)/bin/%,$(BUILD)/man/%.1,$(PROGRAMS))
+TOPIC_PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.7.md))
+
+.PHONY: all demo check test test-sanitized lint bench man install clean libraries
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(PROGRAMS)
+
+libraries:
+	@scripts/setup --check $(PKG_CONFIG) $(PACKAGES)
+
+$(BUILD)/obj/%.o: %.c Makefile | libraries
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+# Filling and checking run at the speed of memory only if vectorised.
+$(BUILD)/obj/common/base/pattern.o: override CFLAGS += -O3
+$(BUILD)/obj/tests/strict/%.o: override CFLAGS += -fPIC
+
+$(LIBRARY): $(call objects,common/*/*.c)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+define link
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(COMPILE) -o $@ $^ $(1) $(LIBS)
+endef
+
+$(BUILD)/bin/fi_%: $(BUILD)/obj/benchmarks/%.o $(LIBRARY)
+	$(call link)
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(LIBRARY)
+	$(call link,-lcmocka)
+
+$(BUILD)/tests/libstrict.so: $(call objects,tests/strict/*.c)
+	$(call link,-shared)
+
+$(BUILD)/tests/offender: $(call objects,tests/strict/selftest/*.c)
+	$(call link)
+
+$(BARE_LOOP): $(call objects,scripts/bench/*.c)
+	$(call link)
+
+demo:
+	@scripts/setup build
+	@$(MAKE) --no-print-directory -j$$(nproc) all
+	$(BUILD)/bin/fi_rma_bw --local -p shm
+
+check:
+	@scripts/setup build test
+	@$(MAKE) --no-print-directory -j$$(nproc) test
+
+test: all $(UNIT_TESTS) $(TEST_TOOLS)
+	FABMARK_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+test-sanitized:
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test
+
+lint: | libraries
+	@PYTHON=$(PYTHON) scripts/lint $(LANGUAGE) $(WARNINGS)
+
+bench: all $(BARE_LOOP)
+	$(PYTHON) scripts/bench/bench.py --bin $(BUILD)/bin --bare $(BARE_LOOP) $(BENCH_FLAGS)
+
+man: $(PROGRAM_PAGES) $(TOPIC_PAGES)
+
+$(BUILD)/man/%.1: $(BUILD)/bin/% man/program.h2m
+	@mkdir -p $(@D)
+	help2man --no-info --include man/program.h2m --name "$$($< --help | sed -n '4s/\.$$//p')" -o $@ $<
+
+$(BUILD)/man/%.7: man/%.7.md
+	@mkdir -p $(@D)
+	lowdown -s -Tman -M title=$* -M section=7 -M source=fabmark -o $@ $<
+
+install: all man
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(PROGRAM_PAGES)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man7" $(TOPIC_PAGES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,3 @@
+#pragma once
+
+#define FABMARK_VERSION "0.1.0"

@@ -1,0 +1,157 @@
+/* The value of every option. options.c has the table that fills this in. */
+#pragma once
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A number or a word that has no default and was not given. */
+#define UNSET UINT64_MAX
+
+#define SIZES_MAX 4096
+#define TEXT_MAX 256
+#define PATH_TEXT_MAX 4096
+#define OPTIONS_MAX 96
+
+/* Each enum lists an option's words in the order of its row. */
+enum op {
+	OP_WRITE,
+	OP_WRITEDATA,
+	OP_READ,
+	OP_MSG,
+	OP_TAGGED
+};
+enum endpoint_type {
+	ENDPOINT_RDM,
+	ENDPOINT_MSG,
+	ENDPOINT_DGRAM
+};
+enum direction {
+	DIRECTION_UNI,
+	DIRECTION_BI
+};
+enum completion_type {
+	COMPLETION_QUEUE,
+	COMPLETION_COUNTER
+};
+enum wait_method {
+	WAIT_SPIN,
+	WAIT_SREAD,
+	WAIT_FD,
+	WAIT_YIELD
+};
+enum format {
+	FORMAT_TABLE,
+	FORMAT_YAML,
+	FORMAT_CSV,
+	FORMAT_JSON
+};
+enum switch_word {
+	SWITCH_OFF,
+	SWITCH_ON
+};
+enum progress_model {
+	PROGRESS_MANUAL,
+	PROGRESS_AUTO,
+	PROGRESS_UNIFIED
+};
+enum threading {
+	THREADING_SAFE,
+	THREADING_COMPLETION,
+	THREADING_DOMAIN
+};
+enum sync_level {
+	SYNC_TRANSMIT,
+	SYNC_DELIVERY,
+	SYNC_COMMIT
+};
+enum address_format {
+	ADDRESS_STR,
+	ADDRESS_SOCKADDR,
+	ADDRESS_IN,
+	ADDRESS_IN6,
+	ADDRESS_IB
+};
+
+/* Groups of options that only some programs take. */
+enum option_group {
+	OPTS_SWEEP = 1 << 0,
+	OPTS_WINDOW = 1 << 1,
+	OPTS_PREPOST = 1 << 2,
+	OPTS_NO_PROGRAM = 1 << 30,
+};
+
+struct size_list {
+	uint64_t count;
+	bool is_preset; /* not named one by one, so sizes past the provider's limit may go */
+	uint64_t bytes[SIZES_MAX];
+};
+
+struct core_list {
+	cpu_set_t cores;
+};
+
+/* A program's own default for an option. "a|b" also limits its words to those, a first. */
+struct setting {
+	const char *option, *value;
+};
+
+struct program {
+	const char *name, *summary, *description;
+	unsigned options;
+	const struct setting *settings; /* ends with an empty one */
+};
+
+struct config {
+	const struct program *program;
+	char *given[OPTIONS_MAX]; /* by row, as typed here or by the peer */
+	char host[TEXT_MAX];
+
+	bool help, version, local;
+	char source[TEXT_MAX], oob_address[TEXT_MAX];
+	uint64_t port, peer_port, oob_port, address_format, connections, timeout_ns;
+
+	char provider[TEXT_MAX], fabric[TEXT_MAX], domain[TEXT_MAX], av_name[TEXT_MAX];
+	uint64_t endpoint, op, direction;
+
+	struct size_list sizes;
+	uint64_t iterations, warmup, samples, duration_ns, window, slots;
+	bool verify;
+
+	uint64_t completion, wait, inject, sync_level, data_progress, control_progress, threading;
+	uint64_t max_msg_size, withheld_mr_mode;
+	bool delivery_complete, use_more, no_prepost, prefix, no_rx_cq_data, domain_eq, fork_child;
+
+	uint64_t huge_pages, device, device_index;
+	bool page_aligned, hmem, dmabuf;
+	struct core_list pin;
+
+	uint64_t format, expected_error;
+	bool machine_readable, debug_assert;
+	char output[PATH_TEXT_MAX];
+};
+
+/* Reads the whole command line, even past a mistake, so that --format holds for the error. */
+int config_parse(struct config *cfg, const struct program *program, int argc, char **argv,
+		 struct error *err);
+
+/* Refuses options that contradict each other. Those that a peer may still give can wait. */
+int config_check(const struct config *cfg, struct error *err);
+
+/* With the peer's options in: checks again, then fills in the defaults that follow others. */
+int config_complete(struct config *cfg, struct error *err);
+
+void config_free(struct config *cfg);
+
+/* These take the address of one of the fields above. */
+bool config_given(const struct config *cfg, const void *field);
+const char *config_word(const struct config *cfg, const uint64_t *field);
+
+void config_print_help(const struct program *program);
+
+static inline bool config_is_client(const struct config *cfg)
+{
+	return cfg->host[0] || cfg->local;
+}

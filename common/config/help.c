@@ -1,0 +1,78 @@
+/* --help, in the layout that help2man turns into a manual page. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "config/options.h"
+
+#define TEXT_COLUMN 28
+#define PAGE_WIDTH 80
+
+static void print_wrapped(const char *text, int column)
+{
+	while (*text) {
+		int length = (int)strcspn(text, " ");
+
+		if (column > TEXT_COLUMN && column + 1 + length >= PAGE_WIDTH) {
+			putchar('\n');
+			column = 0;
+		}
+		column += printf("%*s%.*s", column < TEXT_COLUMN ? TEXT_COLUMN - column : 1, "",
+				 length, text);
+		text += length + (text[length] == ' ');
+	}
+	putchar('\n');
+}
+
+static const char *argument_name(const struct option_row *row)
+{
+	static const char *const by_type[] = {
+		[TYPE_COUNT] = "N",     [TYPE_SIZE] = "SIZE",   [TYPE_DURATION] = "SECONDS",
+		[TYPE_WORD] = "WORD",   [TYPE_TEXT] = "NAME",   [TYPE_PROVIDER] = "NAME",
+		[TYPE_SIZES] = "SIZES", [TYPE_CORES] = "CORES",
+	};
+
+	return row->argument ? row->argument : by_type[row->type];
+}
+
+static void print_option(const struct option_row *row, const struct program *program)
+{
+	char text[512], part[TEXT_MAX];
+	int column = printf("%s", row->letters[0] ? "  " : "      ");
+
+	for (const char *letter = row->letters; *letter; letter++)
+		column += printf("-%c, ", *letter);
+	column += printf("--%s", row->name);
+	if (row->type != TYPE_FLAG)
+		column += printf(row->bare ? "[=%s]" : "=%s", argument_name(row));
+	if (column > TEXT_COLUMN - 2) {
+		putchar('\n');
+		column = 0;
+	}
+
+	snprintf(text, sizeof(text), "%s", row->help);
+	if (row->words) {
+		option_list_words(row, program, part, sizeof(part));
+		text_join(text, sizeof(text), ": ", part);
+	}
+	if (option_default(row, program, part, sizeof(part))) {
+		text_join(text, sizeof(text), " (default ", part);
+		text_join(text, sizeof(text), "", ")");
+	}
+	print_wrapped(text, column);
+}
+
+void config_print_help(const struct program *program)
+{
+	printf("Usage: %s [OPTION]...\n  or:  %s [OPTION]... HOST\n  or:  %s [OPTION]... --local\n",
+	       program->name, program->name, program->name);
+	printf("%s.\n\n%s\n\n", program->summary, program->description);
+	puts("Without a HOST it serves; with one it connects. An option that shapes the work\n"
+	     "holds for both sides when either gives it.");
+	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+		if (row->section)
+			printf("\n%s:\n", row->section);
+		if (option_applies(row, program))
+			print_option(row, program);
+	}
+}

@@ -1,0 +1,156 @@
+/* The command line. */
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "config/options.h"
+
+/* getopt_long returns this plus the row's index for a long option. */
+#define FIRST_LONG 256
+
+struct getopt_spec {
+	char letters[4 * OPTIONS_MAX];
+	struct option longs[OPTIONS_MAX + 1];
+};
+
+static void build_spec(struct getopt_spec *spec)
+{
+	/* '-' hands over operands in place, whatever POSIXLY_CORRECT says; ':' keeps it quiet. */
+	*spec = (struct getopt_spec){ .letters = "-:" };
+	for (size_t i = 0; i < option_count; i++) {
+		const struct option_row *row = &option_rows[i];
+		int argument = row->type == TYPE_FLAG ? no_argument
+			       : row->bare            ? optional_argument
+						      : required_argument;
+
+		spec->longs[i] = (struct option){ row->name, argument, NULL, FIRST_LONG + (int)i };
+		for (const char *letter = row->letters; *letter; letter++) {
+			char entry[4];
+
+			snprintf(entry, sizeof(entry), "%c%.*s", *letter, argument, "::");
+			text_join(spec->letters, sizeof(spec->letters), "", entry);
+		}
+	}
+}
+
+static const struct option_row *row_for(int code)
+{
+	if (code >= FIRST_LONG)
+		return &option_rows[code - FIRST_LONG];
+	for (size_t i = 0; code && i < option_count; i++)
+		if (strchr(option_rows[i].letters, code))
+			return &option_rows[i];
+	return NULL;
+}
+
+static void set_defaults(struct config *cfg, struct error *err)
+{
+	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+		char text[TEXT_MAX];
+
+		if (option_default(row, cfg->program, text, sizeof(text)))
+			option_set(row, cfg, text, err);
+		else if (row->type >= TYPE_COUNT && row->type <= TYPE_WORD)
+			*(uint64_t *)((char *)cfg + row->offset) = UNSET;
+	}
+	cfg->sizes.is_preset = true;
+}
+
+static void refuse_unknown(const struct program *program, const char *word, struct error *err)
+{
+	const char *nearest = NULL;
+	unsigned distance = 3;
+	char name[64];
+
+	word += strspn(word, "-");
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word, "="), word);
+	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+		if (option_applies(row, program) && text_distance(name, row->name) < distance) {
+			distance = text_distance(name, row->name);
+			nearest = row->name;
+		}
+	}
+	if (nearest)
+		error_set(err, STATUS_FAILED, "unknown option --%s; did you mean --%s?", name,
+			  nearest);
+	else
+		error_set(err, STATUS_FAILED, "unknown or ambiguous option --%s; -h lists them",
+			  name);
+}
+
+static void take_host(struct config *cfg, const char *operand, struct error *err)
+{
+	char *copy = must(strdup(operand)), *host = text_trim(copy);
+	size_t length = strlen(host);
+
+	if (length > 2 && host[0] == '[' && host[length - 1] == ']') {
+		host[length - 1] = '\0';
+		host++;
+	}
+	if (cfg->host[0])
+		error_set(err, STATUS_FAILED, "two hosts, '%s' and '%s'; a client takes one",
+			  cfg->host, host);
+	else if (!length || length >= sizeof(cfg->host))
+		error_set(err, STATUS_FAILED, "a host name has 1 to %d bytes", TEXT_MAX - 1);
+	else if (strspn(host, "0123456789") == length)
+		error_set(err, STATUS_FAILED, "'%s' is not a host; for a port write -P %s or -E=%s",
+			  host, host, host);
+	else
+		snprintf(cfg->host, sizeof(cfg->host), "%s", host);
+	free(copy);
+}
+
+static void take_option(struct config *cfg, const struct option_row *row, const char *argument,
+			struct error *err)
+{
+	if (!option_applies(row, cfg->program))
+		error_set(err, STATUS_FAILED, "%s does not apply to %s%s%s", option_title(row).text,
+			  cfg->program->name, row->refusal ? ": " : "",
+			  row->refusal ? row->refusal : "");
+	else if (row->bare)
+		option_give(row, cfg, argument ? argument + (*argument == '=') : row->bare, err);
+	else
+		option_give(row, cfg, argument ? argument : "", err);
+}
+
+int config_parse(struct config *cfg, const struct program *program, int argc, char **argv,
+		 struct error *err)
+{
+	struct getopt_spec spec;
+	int code;
+
+	memset(cfg, 0, sizeof(*cfg));
+	cfg->program = program;
+	set_defaults(cfg, err);
+	build_spec(&spec);
+	optind = 0;
+	while ((code = getopt_long(argc, argv, spec.letters, spec.longs, NULL)) != -1) {
+		bool mistake = code == '?' || code == ':';
+		const struct option_row *row = row_for(mistake ? optopt : code);
+
+		if (code == 1)
+			take_host(cfg, optarg, err);
+		else if (row && !mistake)
+			take_option(cfg, row, optarg, err);
+		else if (row)
+			error_set(err, STATUS_FAILED, "%s %s value", option_title(row).text,
+				  code == ':' ? "needs a" : "takes no");
+		else if (optopt)
+			error_set(err, STATUS_FAILED, "unknown option -%c; -h lists them", optopt);
+		else
+			refuse_unknown(program, argv[optind - 1], err);
+	}
+	while (optind < argc)
+		take_host(cfg, argv[optind++], err);
+	if (cfg->machine_readable && !config_given(cfg, &cfg->format))
+		cfg->format = FORMAT_YAML;
+	return err->status ? err->status : config_check(cfg, err);
+}
+
+void config_free(struct config *cfg)
+{
+	for (size_t i = 0; i < option_count; i++)
+		free(cfg->given[i]);
+}

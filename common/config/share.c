@@ -1,0 +1,75 @@
+#include "config/share.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "config/options.h"
+
+json_t *config_offer(const struct config *cfg)
+{
+	json_t *offer = json_object();
+
+	for (size_t i = 0; i < option_count; i++)
+		if (cfg->given[i] && option_rows[i].scope == SCOPE_BOTH)
+			json_object_set_new(offer, option_rows[i].name, text_json(cfg->given[i]));
+	return offer;
+}
+
+/* Compares values, not spellings: 4k and 4096 agree. */
+static int means_the_same(const struct option_row *row, struct config *cfg, const char *text,
+			  bool *same, struct error *err)
+{
+	json_t *ours = option_json(row, cfg);
+	int status = option_set(row, cfg, text, err);
+	json_t *theirs = status ? NULL : option_json(row, cfg);
+
+	*same = json_equal(ours, theirs);
+	json_decref(ours);
+	json_decref(theirs);
+	return status;
+}
+
+int config_accept(struct config *cfg, json_t *offer, bool is_client, struct error *err)
+{
+	char differences[sizeof(err->text) - 32] = "";
+	const char *name;
+	json_t *value;
+
+	json_object_foreach (offer, name, value) {
+		const struct option_row *row = option_named(cfg->program, name);
+		const char *theirs = json_string_value(value);
+
+		if (!row || row->scope != SCOPE_BOTH || !theirs)
+			return fail(err, STATUS_FAILED, "the peer may not set '%.60s' here", name);
+
+		const char *ours = cfg->given[row - option_rows];
+		char difference[256];
+		bool same;
+
+		if (!ours) {
+			TRY(option_give(row, cfg, theirs, err));
+			continue;
+		}
+		TRY(means_the_same(row, cfg, theirs, &same, err));
+		if (same)
+			continue;
+		snprintf(difference, sizeof(difference),
+			 "%s is '%.60s' on the server and '%.60s' on the client",
+			 option_title(row).text, is_client ? theirs : ours,
+			 is_client ? ours : theirs);
+		text_join(differences, sizeof(differences), "; ", difference);
+	}
+	return differences[0] ? fail(err, STATUS_FAILED, "the peers disagree: %s", differences) : 0;
+}
+
+json_t *config_record(const struct config *cfg)
+{
+	json_t *record = json_object();
+
+	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+		if (option_applies(row, cfg->program))
+			json_object_set_new(record, row->name, option_json(row, cfg));
+	return record;
+}

@@ -1,0 +1,251 @@
+/* One option's value: from text into its field, and from there into JSON. */
+#include "config/options.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/lists.h"
+
+bool option_applies(const struct option_row *row, const struct program *program)
+{
+	return !row->group || (row->group & program->options);
+}
+
+const struct option_row *option_named(const struct program *program, const char *name)
+{
+	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
+		if (!strcmp(row->name, name) && option_applies(row, program))
+			return row;
+	return NULL;
+}
+
+struct option_title option_title(const struct option_row *row)
+{
+	struct option_title title;
+
+	if (row->letters[0])
+		snprintf(title.text, sizeof(title.text), "-%c/--%s", row->letters[0], row->name);
+	else
+		snprintf(title.text, sizeof(title.text), "--%s", row->name);
+	return title;
+}
+
+static const char *program_setting(const struct option_row *row, const struct program *program)
+{
+	for (const struct setting *s = program->settings; s && s->option; s++)
+		if (!strcmp(s->option, row->name))
+			return s->value;
+	return NULL;
+}
+
+static const char *first_alternative(const char *alternatives, char *text, size_t size)
+{
+	snprintf(text, size, "%.*s", (int)strcspn(alternatives, "|"), alternatives);
+	return text;
+}
+
+bool option_default(const struct option_row *row, const struct program *program, char *text,
+		    size_t size)
+{
+	const char *value = program_setting(row, program);
+
+	if (!value)
+		value = row->fallback;
+	if (value)
+		first_alternative(value, text, size);
+	return value;
+}
+
+static bool takes_word(const struct option_row *row, const struct program *program, size_t index)
+{
+	const char *limit = program_setting(row, program);
+	char word[32];
+
+	return !limit ||
+	       text_among(first_alternative(row->words[index], word, sizeof(word)), limit);
+}
+
+void option_list_words(const struct option_row *row, const struct program *program, char *list,
+		       size_t size)
+{
+	char word[32];
+
+	list[0] = '\0';
+	for (size_t i = 0; row->words[i]; i++)
+		if (takes_word(row, program, i))
+			text_join(list, size, ", ",
+				  first_alternative(row->words[i], word, sizeof(word)));
+}
+
+/* The parsers below write what is wrong to `why` if it has to be composed. */
+struct why {
+	char text[256];
+};
+
+static const char *set_word(const struct option_row *row, const struct program *program,
+			    const char *text, uint64_t *field, struct why *why)
+{
+	char list[200];
+
+	for (size_t i = 0; row->words[i]; i++) {
+		if (text_among(text, row->words[i]) && takes_word(row, program, i)) {
+			*field = i;
+			return NULL;
+		}
+	}
+	option_list_words(row, program, list, sizeof(list));
+	snprintf(why->text, sizeof(why->text), "%s takes %s", program->name, list);
+	return why->text;
+}
+
+static const char *set_number(const struct option_row *row, const char *text, uint64_t *field,
+			      struct why *why)
+{
+	const char *problem = row->type == TYPE_SIZE    ? parse_size(text, field)
+			      : row->type == TYPE_COUNT ? parse_count(text, field)
+							: parse_duration(text, field);
+
+	if (problem || (*field >= row->min && *field <= row->max))
+		return problem;
+
+	const char *side = *field < row->min ? "least" : "most";
+	uint64_t bound = *field < row->min ? row->min : row->max;
+
+	if (row->type == TYPE_DURATION)
+		snprintf(why->text, sizeof(why->text), "must be at %s %g s", side,
+			 seconds_of(bound));
+	else
+		snprintf(why->text, sizeof(why->text), "must be at %s %" PRIu64, side, bound);
+	return why->text;
+}
+
+static const char *set_text(const struct option_row *row, const char *text, char *field,
+			    struct why *why)
+{
+	if (!*text)
+		return "must not be empty";
+	if (strlen(text) >= row->size) {
+		snprintf(why->text, sizeof(why->text), "longer than %zu bytes", row->size - 1);
+		return why->text;
+	}
+	strncpy(field, text, row->size);
+	return NULL;
+}
+
+/* Provider names have neither capitals nor spaces, so "TCP; ofi_rxm" means one thing. */
+static char *fold(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++)
+		if (!isspace((unsigned char)*in))
+			*out++ = (char)tolower((unsigned char)*in);
+	*out = '\0';
+	return text;
+}
+
+static const char *set_field(const struct option_row *row, struct config *cfg, char *text,
+			     struct why *why)
+{
+	void *field = (char *)cfg + row->offset;
+
+	switch (row->type) {
+	case TYPE_FLAG:
+		*(bool *)field = true;
+		return *text ? "takes no value" : NULL;
+	case TYPE_WORD:
+		return set_word(row, cfg->program, text, field, why);
+	case TYPE_TEXT:
+		return set_text(row, text, field, why);
+	case TYPE_PROVIDER:
+		return set_text(row, fold(text), field, why);
+	case TYPE_SIZES:
+		return parse_size_list(text, field);
+	case TYPE_CORES:
+		return parse_core_list(text, field);
+	default:
+		return set_number(row, text, field, why);
+	}
+}
+
+int option_set(const struct option_row *row, struct config *cfg, const char *text,
+	       struct error *err)
+{
+	char *copy = must(strdup(text));
+	struct why why;
+	const char *problem = set_field(row, cfg, text_trim(copy), &why);
+
+	free(copy);
+	if (problem)
+		return fail(err, STATUS_FAILED, "%s '%.100s': %s", option_title(row).text, text,
+			    problem);
+	return 0;
+}
+
+int option_give(const struct option_row *row, struct config *cfg, const char *text,
+		struct error *err)
+{
+	char **given = &cfg->given[row - option_rows];
+
+	TRY(option_set(row, cfg, text, err));
+	free(*given);
+	*given = must(strdup(text));
+	return 0;
+}
+
+json_t *option_json(const struct option_row *row, const struct config *cfg)
+{
+	const void *field = (const char *)cfg + row->offset;
+	const uint64_t *number = field;
+	const struct size_list *sizes = field;
+	json_t *list;
+	char word[32];
+
+	switch (row->type) {
+	case TYPE_FLAG:
+		return json_boolean(*(const bool *)field);
+	case TYPE_TEXT:
+	case TYPE_PROVIDER:
+		return text_json(*(const char *)field ? field : NULL);
+	case TYPE_CORES:
+		return text_json(cfg->given[row - option_rows]);
+	case TYPE_SIZES:
+		list = json_array();
+		for (uint64_t i = 0; i < sizes->count; i++)
+			json_array_append_new(list, json_integer((json_int_t)sizes->bytes[i]));
+		return list;
+	default:
+		break;
+	}
+	if (*number == UNSET)
+		return json_null();
+	if (row->type == TYPE_WORD)
+		return json_string(first_alternative(row->words[*number], word, sizeof(word)));
+	return row->type == TYPE_DURATION ? json_real(seconds_of(*number))
+					  : json_integer((json_int_t)*number);
+}
+
+static const struct option_row *row_of(const struct config *cfg, const void *field)
+{
+	const struct option_row *row = option_rows;
+
+	while ((const char *)cfg + row->offset != field)
+		row++;
+	return row;
+}
+
+bool config_given(const struct config *cfg, const void *field)
+{
+	return cfg->given[row_of(cfg, field) - option_rows];
+}
+
+const char *config_word(const struct config *cfg, const uint64_t *field)
+{
+	return row_of(cfg, field)->words[*field];
+}

@@ -1,0 +1,47 @@
+#include "control/child.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/clock.h"
+
+int child_fork(pid_t *pid, struct error *err)
+{
+	pid_t parent = getpid();
+
+	fflush(NULL);
+	*pid = fork();
+	if (*pid < 0)
+		return fail_errno(err, errno, "cannot fork");
+	if (!*pid) {
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
+		if (getppid() != parent)
+			_exit(STATUS_FAILED);
+	}
+	return 0;
+}
+
+int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *err)
+{
+	uint64_t deadline = add_u64(now_ns(), patience_ns);
+	int outcome = 0;
+
+	while (!waitpid(pid, &outcome, WNOHANG)) {
+		if (now_ns() >= deadline)
+			kill(pid, SIGKILL);
+		usleep(500);
+	}
+	if (WIFSIGNALED(outcome))
+		return fail(err, STATUS_FAILED, "%s ended by signal: %s", name,
+			    strsignal(WTERMSIG(outcome)));
+	if (WEXITSTATUS(outcome))
+		return fail(err, WEXITSTATUS(outcome), "%s exited with status %d", name,
+			    WEXITSTATUS(outcome));
+	return 0;
+}

@@ -1,0 +1,13 @@
+/* Child processes that cannot outlive their parent. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* As fork: `*pid` is 0 in the child. */
+int child_fork(pid_t *pid, struct error *err);
+
+/* Waits for the child, and kills it if it takes longer than this. Fails unless it exited 0. */
+int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *err);

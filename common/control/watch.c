@@ -1,0 +1,112 @@
+#include "control/watch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "control/signals.h"
+
+#define TICK_MS 100
+
+/* How long the main thread has to notice that the channel was stopped. */
+#define GRACE_NS NS_PER_S
+
+/* For how long each of these has been going on. */
+struct spans {
+	uint64_t silent, stalled, ignored, closing;
+};
+
+static void judge(struct channel *ch, const struct spans *spans)
+{
+	struct error signal = { 0 };
+
+	if (signals_check(&signal))
+		channel_stop(ch, signal.status, "%s", signal.text);
+	else if (spans->silent > ch->timeout_ns)
+		channel_stop(ch, STATUS_TIMEOUT,
+			     "no sign of life from the %s for %g s (frozen or cut off)", ch->peer,
+			     seconds_of(ch->timeout_ns));
+	/* A silent peer explains a stall, so only one that is still heard counts. */
+	else if (spans->stalled > add_u64(ch->timeout_ns, ch->allowance_ns) &&
+		 spans->silent < TICK_MS * NS_PER_MS * 3)
+		channel_stop(ch, STATUS_TIMEOUT, "the %s is alive but nothing has moved for %g s",
+			     ch->peer, seconds_of(ch->timeout_ns));
+}
+
+static void give_up_if_stuck(struct watch *watch, const struct spans *spans)
+{
+	struct channel *ch = watch->channel;
+	struct error why = { 0 };
+
+	if (ch->hung_up && spans->closing > ch->timeout_ns + GRACE_NS) {
+		why = *ch->err;
+		error_set(&why, STATUS_TIMEOUT, "the provider did not close within %g s",
+			  seconds_of(ch->timeout_ns));
+	} else if (!ch->hung_up && spans->ignored > GRACE_NS) {
+		channel_verdict(ch, "a call that has not returned", &why);
+		channel_abort(ch, &why);
+	}
+	if (why.status)
+		watch->give_up(watch->context, &why);
+}
+
+static void *keep_watch(void *argument)
+{
+	struct watch *watch = argument;
+	struct channel *ch = watch->channel;
+	struct pollfd fds[] = { { watch->quit_fd, POLLIN, 0 },
+				{ ch->fd, POLLRDHUP, 0 },
+				{ signals_open(), POLLIN, 0 } };
+	int signals = fds[2].fd;
+	struct spans spans = { 0 };
+
+	for (uint64_t before = now_ns(); !fds[0].revents; poll(fds, LENGTH(fds), TICK_MS)) {
+		/* Time that this process spent suspended is not the peer's fault. */
+		uint64_t now = now_ns(), step = min_u64(now - before, TICK_MS * NS_PER_MS * 2);
+		struct pulse pulse = channel_pulse(ch);
+
+		before = now;
+		spans.silent = pulse.heard ? 0 : spans.silent + step;
+		spans.stalled = pulse.progress ? 0 : spans.stalled + step;
+		spans.ignored += ch->stopped ? step : 0;
+		spans.closing += ch->hung_up ? step : 0;
+		judge(ch, &spans);
+		give_up_if_stuck(watch, &spans);
+		watch->tick(watch->context);
+		/* Both stay readable, and poll passes over a negative descriptor. */
+		if (pulse.at_end)
+			fds[1].fd = -1;
+		if (fds[2].revents)
+			fds[2].fd = -1;
+	}
+	close(signals);
+	return NULL;
+}
+
+int watch_start(struct watch *watch, struct channel *channel)
+{
+	watch->channel = channel;
+	watch->quit_fd = eventfd(0, EFD_CLOEXEC);
+
+	int code = watch->quit_fd < 0 ? errno
+				      : pthread_create(&watch->thread, NULL, keep_watch, watch);
+
+	if (!code)
+		return 0;
+	close(watch->quit_fd);
+	watch->channel = NULL;
+	return fail_errno(channel->err, code, "cannot start a thread");
+}
+
+void watch_end(struct watch *watch)
+{
+	if (!watch->channel)
+		return;
+	eventfd_write(watch->quit_fd, 1);
+	pthread_join(watch->thread, NULL);
+	close(watch->quit_fd);
+	watch->channel = NULL;
+}

@@ -1,0 +1,25 @@
+/*
+ * A thread that keeps the time, so that no loop has to. It stops the channel when the peer
+ * dies or falls silent, when neither side makes progress, and on a stop signal. It has to be a
+ * thread because a provider can spin for ever on a lock that a dead peer holds.
+ */
+#pragma once
+
+#include "control/channel.h"
+
+struct watch {
+	/* Both are called on the watch thread. */
+	void (*tick)(void *context); /* ten times a second */
+	/* The main thread did not come back. Must end the process. */
+	void (*give_up)(void *context, const struct error *why);
+	void *context;
+
+	struct channel *channel;
+	pthread_t thread;
+	int quit_fd;
+};
+
+int watch_start(struct watch *watch, struct channel *channel);
+
+/* Does nothing unless started. */
+void watch_end(struct watch *watch);

@@ -1,0 +1,37 @@
+/* Driving the provider and collecting what has completed. */
+#pragma once
+
+#include "fabric/endpoint.h"
+
+/* What a wait is for. A queue reports everything anyway; counters are read only as needed. */
+enum awaited {
+	AWAIT_SENDS = 1,
+	AWAIT_ARRIVALS = 2,
+	AWAIT_ANY = AWAIT_SENDS | AWAIT_ARRIVALS,
+};
+
+/* Collects once, and never sleeps or yields. */
+int endpoint_poll(struct endpoint *ep);
+
+/*
+ * Collects once, in the way that -c asks for; callers loop until their condition holds. Fails
+ * when the run is stopped, saying that it waited for `what`.
+ */
+int endpoint_wait(struct endpoint *ep, enum awaited awaited, const char *what);
+
+/* The same without ever sleeping, for things that no completion will announce. */
+int endpoint_spin(struct endpoint *ep, const char *what);
+
+/* Waits until every send, write and read has completed. */
+int endpoint_drain(struct endpoint *ep);
+
+/* Waits until this many messages have arrived since the endpoint was opened. */
+int endpoint_await_messages(struct endpoint *ep, uint64_t count, const char *what);
+
+/* Fails with a libfabric error of the data path, or with the peer's end if that caused it. */
+int endpoint_failed(struct endpoint *ep, ssize_t code, const char *what);
+
+static inline bool endpoint_drained(const struct endpoint *ep)
+{
+	return ep->sends.available == ep->sends.capacity;
+}

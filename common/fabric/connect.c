@@ -1,0 +1,141 @@
+/* Joining two endpoints. Their names travel over the control channel. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "fabric/completion.h"
+#include "fabric/provider.h"
+
+/* ucx has the longest names, at 1024 bytes. */
+#define NAME_MAX_BYTES 4096
+
+struct name {
+	size_t size;
+	/* Zero beyond `size`, so that a provider cannot read past a short one. */
+	_Alignas(8) char bytes[NAME_MAX_BYTES + 1];
+};
+
+static int send_name(struct endpoint *ep, struct fid *object)
+{
+	struct name name = { .size = NAME_MAX_BYTES };
+
+	TRY(required(fi_getname(object, name.bytes, &name.size), "fi_getname", ep->err));
+
+	const char *file = strstr(name.bytes, "://");
+
+	if (provider_is_shm(ep->info) && file)
+		snprintf(ep->shm_name, sizeof(ep->shm_name), "%.255s", file + 3);
+	return channel_send(ep->channel, "name",
+			    json_pack("{s:o}", "name", hex_json(name.bytes, name.size)));
+}
+
+static int receive_name(struct endpoint *ep, struct name *name)
+{
+	const char *hex;
+	json_t *body;
+
+	memset(name, 0, sizeof(*name));
+	TRY(channel_receive(ep->channel, "name", &body));
+
+	bool valid = !json_unpack(body, "{s:s}", "name", &hex) &&
+		     hex_decode(hex, name->bytes, NAME_MAX_BYTES, &name->size) && name->size;
+
+	json_decref(body);
+	return valid ? 0 : channel_malformed(ep->channel, "name");
+}
+
+static int await_event(struct endpoint *ep, uint32_t expected, struct fi_eq_cm_entry *entry)
+{
+	struct fi_eq_err_entry failure = { 0 };
+	uint32_t event;
+	ssize_t code;
+
+	while ((code = fi_eq_read(ep->eq, &event, entry, sizeof(*entry), 0)) == -FI_EAGAIN) {
+		if (channel_stopped(ep->channel))
+			return channel_verdict(ep->channel, "the fabric connection", ep->err);
+		usleep(100);
+	}
+	if (code == -FI_EAVAIL && fi_eq_readerr(ep->eq, &failure, 0) > 0)
+		code = -abs(failure.err);
+	if (code < 0)
+		return endpoint_failed(ep, code, "connecting over the fabric");
+	if (event != expected)
+		return fail(ep->err, STATUS_FAILED, "connecting over the fabric gave the event %s",
+			    fi_tostr(&event, FI_TYPE_EQ_EVENT));
+	return 0;
+}
+
+static int accept_client(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	struct fi_eq_cm_entry entry;
+
+	TRY(required(fi_passive_ep(ep->fabric, ep->info, &ep->listener, NULL), "fi_passive_ep",
+		     ep->err));
+	TRY(required(fi_pep_bind(ep->listener, &ep->eq->fid, 0), "fi_pep_bind", ep->err));
+	TRY(required(fi_listen(ep->listener), "fi_listen", ep->err));
+	TRY(send_name(ep, &ep->listener->fid));
+	TRY(await_event(ep, FI_CONNREQ, &entry));
+	ep->listener_info = ep->info;
+	ep->info = entry.info;
+	TRY(endpoint_create(ep, plan));
+	TRY(required(fi_accept(ep->ep, NULL, 0), "fi_accept", ep->err));
+	return await_event(ep, FI_CONNECTED, &entry);
+}
+
+static int connect_to_server(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	struct fi_eq_cm_entry entry;
+	struct name name;
+
+	TRY(receive_name(ep, &name));
+	/* verbs resolves its route when the endpoint is opened. */
+	free(ep->info->dest_addr);
+	ep->info->dest_addr = memcpy(must(malloc(name.size)), name.bytes, name.size);
+	ep->info->dest_addrlen = name.size;
+	TRY(endpoint_create(ep, plan));
+	TRY(required(fi_connect(ep->ep, name.bytes, NULL, 0), "fi_connect", ep->err));
+	return await_event(ep, FI_CONNECTED, &entry);
+}
+
+static int insert_peer(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	struct name name;
+
+	TRY(endpoint_create(ep, plan));
+	TRY(send_name(ep, &ep->ep->fid));
+	TRY(receive_name(ep, &name));
+
+	int count = fi_av_insert(ep->av, name.bytes, 1, &ep->peer, 0, NULL);
+
+	return count == 1 ? 0
+			  : endpoint_failed(ep, count < 0 ? count : -FI_EADDRNOTAVAIL,
+					    "fi_av_insert of the peer's address");
+}
+
+int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	bool connected = plan->cfg->endpoint == ENDPOINT_MSG;
+	struct fi_eq_attr events = { .wait_obj = FI_WAIT_UNSPEC };
+
+	*ep = (struct endpoint){ .cfg = plan->cfg,
+				 .channel = plan->channel,
+				 .err = plan->err,
+				 .wait = (enum wait_method)plan->cfg->wait,
+				 .patience = 1,
+				 .info = must(fi_dupinfo(plan->info)) };
+	TRY(required(fi_fabric(ep->info->fabric_attr, &ep->fabric, NULL), "fi_fabric", ep->err));
+	if (connected || ep->cfg->domain_eq)
+		TRY(required(fi_eq_open(ep->fabric, &events, &ep->eq, NULL), "fi_eq_open",
+			     ep->err));
+	if (!connected)
+		return insert_peer(ep, plan);
+	return plan->is_client ? connect_to_server(ep, plan) : accept_client(ep, plan);
+}
+
+void endpoint_unlink(const struct endpoint *ep)
+{
+	if (ep->shm_name[0])
+		shm_unlink(ep->shm_name);
+}

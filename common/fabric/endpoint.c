@@ -1,0 +1,189 @@
+#include "fabric/endpoint.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "fabric/completion.h"
+#include "fabric/provider.h"
+
+static enum fi_wait_obj wait_object(const struct endpoint *ep)
+{
+	return ep->wait == WAIT_SREAD ? FI_WAIT_UNSPEC
+	       : ep->wait == WAIT_FD  ? FI_WAIT_FD
+				      : FI_WAIT_NONE;
+}
+
+static int get_wait_fd(struct endpoint *ep, struct fid *object, int *fd)
+{
+	if (ep->wait != WAIT_FD)
+		return 0;
+	return optional(fi_control(object, FI_GETWAIT, fd), "-c fd", ep->err);
+}
+
+static int open_pool(struct endpoint *ep, struct pool *pool, uint64_t capacity, bool counted)
+{
+	struct fi_cntr_attr attr = { .events = FI_CNTR_EVENTS_COMP, .wait_obj = wait_object(ep) };
+
+	pool->available = pool->capacity = capacity;
+	pool->all = must(calloc(capacity, sizeof(*pool->all)));
+	pool->free = must(calloc(capacity, sizeof(struct operation *)));
+	for (uint64_t i = 0; i < capacity; i++)
+		pool->free[i] = &pool->all[i];
+	pool->context_mask = counted ? 0 : UINTPTR_MAX;
+	if (!counted)
+		return 0;
+	TRY(optional(fi_cntr_open(ep->domain, &attr, &pool->counter, NULL),
+		     attr.wait_obj == FI_WAIT_NONE ? "counters"
+						   : "counters with this wait method (-c)",
+		     ep->err));
+	return get_wait_fd(ep, &pool->counter->fid, &pool->fd);
+}
+
+/* One queue serves both directions, so each poll drives the provider once. */
+static int open_queues(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	bool counted = ep->cfg->completion == COMPLETION_COUNTER;
+	/* Credits keep the notices under the number of receives. */
+	struct fi_cq_attr attr = { .size = max_u64(plan->sends + 2 * plan->receives, 256),
+				   .format = FI_CQ_FORMAT_DATA,
+				   .wait_obj = wait_object(ep) };
+	int code = fi_cq_open(ep->domain, &attr, &ep->cq, NULL);
+
+	TRY(attr.wait_obj == FI_WAIT_NONE
+		    ? required(code, "fi_cq_open", ep->err)
+		    : optional(code, ep->wait == WAIT_FD ? "-c fd" : "-c sread", ep->err));
+	TRY(get_wait_fd(ep, &ep->cq->fid, &ep->cq_fd));
+	TRY(open_pool(ep, &ep->sends, plan->sends, counted));
+	return open_pool(ep, &ep->receives, plan->receives, counted && !plan->has_notices);
+}
+
+static int bind_to(struct endpoint *ep, struct fid_ep *target, struct fid *object, uint64_t flags)
+{
+	return required(fi_ep_bind(target, object, flags), "fi_ep_bind", ep->err);
+}
+
+static int bind_queues(struct endpoint *ep)
+{
+	uint64_t tx = FI_TRANSMIT | (ep->sends.counter ? FI_SELECTIVE_COMPLETION : 0);
+	uint64_t rx = FI_RECV | (ep->receives.counter ? FI_SELECTIVE_COMPLETION : 0);
+	uint64_t counted =
+		FI_SEND | (ep->info->caps & (FI_RMA | FI_ATOMIC) ? FI_WRITE | FI_READ : 0);
+
+	TRY(bind_to(ep, ep->ep, &ep->cq->fid, tx));
+	TRY(bind_to(ep, ep->ep, &ep->cq->fid, rx));
+	if (ep->sends.counter)
+		TRY(optional(fi_ep_bind(ep->ep, &ep->sends.counter->fid, counted), "counters",
+			     ep->err));
+	if (ep->receives.counter)
+		TRY(optional(fi_ep_bind(ep->ep, &ep->receives.counter->fid, FI_RECV), "counters",
+			     ep->err));
+	return 0;
+}
+
+static int open_receiver(struct endpoint *ep)
+{
+	ep->receiver = ep->ep;
+	if (!(ep->info->caps & FI_TAGGED) || ep->info->ep_attr->rx_ctx_cnt != FI_SHARED_CONTEXT)
+		return 0;
+	TRY(required(fi_srx_context(ep->domain, ep->info->rx_attr, &ep->receiver, NULL),
+		     "fi_srx_context", ep->err));
+	return bind_to(ep, ep->ep, &ep->receiver->fid, 0);
+}
+
+static int open_address_vector(struct endpoint *ep)
+{
+	const char *name = ep->cfg->av_name[0] ? ep->cfg->av_name : NULL;
+	struct fi_av_attr attr = { .type = ep->info->domain_attr->av_type,
+				   .count = 2,
+				   .name = name };
+	int code = fi_av_open(ep->domain, &attr, &ep->av, NULL);
+
+	TRY(name ? optional(code, "named address vectors (-a)", ep->err)
+		 : required(code, "fi_av_open", ep->err));
+	return bind_to(ep, ep->ep, &ep->av->fid, 0);
+}
+
+/* The size options can be lower than fi_info's limits, and differ between messages and RMA. */
+static int settle_limits(struct endpoint *ep)
+{
+	ep->inject_limit = ep->info->tx_attr->inject_size;
+	ep->size_limit = min_u64(ep->info->ep_attr->max_msg_size, ep->cfg->max_msg_size);
+#if HEADERS_AT_LEAST(1, 22)
+	bool rma = ep->info->caps & FI_RMA;
+	size_t value, size = sizeof(value);
+
+	if (!fi_getopt(&ep->ep->fid, FI_OPT_ENDPOINT,
+		       rma ? FI_OPT_INJECT_RMA_SIZE : FI_OPT_INJECT_MSG_SIZE, &value, &size))
+		ep->inject_limit = min_u64(ep->inject_limit, value);
+	if (!fi_getopt(&ep->ep->fid, FI_OPT_ENDPOINT,
+		       rma ? FI_OPT_MAX_RMA_SIZE : FI_OPT_MAX_MSG_SIZE, &value, &size))
+		ep->size_limit = min_u64(ep->size_limit, value);
+#endif
+	if (ep->cfg->inject != UNSET && ep->cfg->inject > ep->inject_limit)
+		return fail(ep->err, STATUS_UNSUPPORTED,
+			    "-j %zu: the provider injects at most %zu bytes",
+			    (size_t)ep->cfg->inject, ep->inject_limit);
+	ep->inject_limit = min_u64(ep->inject_limit, ep->cfg->inject);
+	return 0;
+}
+
+int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	size_t data_bytes = ep->info->domain_attr->cq_data_size;
+
+	ep->cq_data_mask = data_bytes < 8 ? (UINT64_C(1) << 8 * data_bytes) - 1 : UINT64_MAX;
+	ep->send_prefix = provider_prefix(ep->info, FI_SEND);
+	ep->receive_prefix = provider_prefix(ep->info, FI_RECV);
+	ep->notice_takes_receive = provider_demands(ep->info, FI_RX_CQ_DATA);
+
+	TRY(required(fi_domain(ep->fabric, ep->info, &ep->domain, NULL), "fi_domain", ep->err));
+	if (ep->cfg->domain_eq)
+		TRY(optional(fi_domain_bind(ep->domain, &ep->eq->fid, 0),
+			     "an event queue on the domain (-Q)", ep->err));
+	TRY(open_queues(ep, plan));
+	TRY(required(fi_endpoint(ep->domain, ep->info, &ep->ep, NULL), "fi_endpoint", ep->err));
+	TRY(open_receiver(ep));
+	TRY(ep->cfg->endpoint == ENDPOINT_MSG ? bind_to(ep, ep->ep, &ep->eq->fid, 0)
+					      : open_address_vector(ep));
+	TRY(bind_queues(ep));
+#if HEADERS_AT_LEAST(1, 22)
+	if (ep->cfg->max_msg_size != UNSET)
+		TRY(optional(fi_setopt(&ep->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MAX_MSG_SIZE,
+				       &(size_t){ ep->cfg->max_msg_size }, sizeof(size_t)),
+			     "--max-msg-size", ep->err));
+#endif
+	TRY(required(fi_enable(ep->ep), "fi_enable", ep->err));
+	/* Not earlier: shm 2.6 crashes in fi_getopt before fi_enable. */
+	return settle_limits(ep);
+}
+
+void endpoint_stop(struct endpoint *ep)
+{
+	if (ep->receiver == ep->ep)
+		ep->receiver = NULL;
+	CLOSE_FID(ep->ep);
+	CLOSE_FID(ep->receiver);
+}
+
+static void close_pool(struct pool *pool)
+{
+	CLOSE_FID(pool->counter);
+	free(pool->all);
+	free(pool->free);
+}
+
+void endpoint_close(struct endpoint *ep)
+{
+	endpoint_stop(ep);
+	CLOSE_FID(ep->listener);
+	CLOSE_FID(ep->av);
+	close_pool(&ep->sends);
+	close_pool(&ep->receives);
+	CLOSE_FID(ep->cq);
+	CLOSE_FID(ep->domain);
+	CLOSE_FID(ep->eq);
+	CLOSE_FID(ep->fabric);
+	fi_freeinfo(ep->info);
+	fi_freeinfo(ep->listener_info);
+}

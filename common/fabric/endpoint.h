@@ -1,0 +1,89 @@
+/* One endpoint with all that it needs, used by one thread. */
+#pragma once
+
+#include "config/config.h"
+#include "control/channel.h"
+#include "fabric/api.h"
+
+/* What the provider may use until an operation completes (FI_CONTEXT2, FI_ASYNC_IOV). */
+struct operation {
+	struct fi_context2 context;
+	struct iovec local;
+	struct fi_rma_iov remote;
+	void *descriptor;
+};
+
+/* The operations of one direction. Completions return them, in any order. */
+struct pool {
+	struct operation **free;
+	uint64_t available, capacity;
+	struct operation *all;
+	uintptr_t context_mask; /* 0 with a counter: no entry will carry the context */
+
+	struct fid_cntr *counter;
+	uint64_t counted;
+	int fd; /* the counter's, for -c fd */
+};
+
+/* A message or a remote CQ data entry that came in. */
+struct arrival {
+	const char *buffer; /* NULL for CQ data */
+	uint64_t length, data;
+};
+
+struct endpoint {
+	struct fid_ep *ep, *receiver; /* these differ with a shared receive context */
+	struct fid_cq *cq;
+	fi_addr_t peer;
+	struct pool sends, receives;
+
+	uint64_t messages, notices; /* arrived so far; a notice is a remote CQ data entry */
+	bool notice_takes_receive;  /* FI_RX_CQ_DATA */
+	uint64_t cq_data_mask;
+	struct arrival *log; /* kept only while checking */
+	size_t log_count, log_capacity;
+
+	bool congested; /* no completion need be coming, so the next wait must not sleep */
+	unsigned idle_polls, patience;
+	enum wait_method wait;
+	int cq_fd;
+
+	struct channel *channel;
+	struct error *err;
+	const struct config *cfg;
+	struct fi_info *info, *listener_info;
+	struct fid_fabric *fabric;
+	struct fid_domain *domain;
+	struct fid_eq *eq;
+	struct fid_av *av;
+	struct fid_pep *listener;
+	size_t send_prefix, receive_prefix, inject_limit, size_limit;
+	uint32_t keys_requested;
+	char shm_name[TEXT_MAX];
+};
+
+struct endpoint_plan {
+	const struct config *cfg;
+	const struct fi_info *info;
+	struct channel *channel;
+	struct error *err;
+	bool is_client;
+	bool has_notices;         /* then receives cannot go by a counter */
+	uint64_t sends, receives; /* most outstanding */
+};
+
+/* Opens the endpoint and joins it to the peer's, which is being opened at the same time. */
+int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan);
+
+/*
+ * Removes the shm provider's file. Once the peer has mapped it, that is harmless, and then not
+ * even SIGKILL leaves anything in /dev/shm. May be called from another thread.
+ */
+void endpoint_unlink(const struct endpoint *ep);
+
+/* Ends all transfers; regions can then be closed, and after them the rest. */
+void endpoint_stop(struct endpoint *ep);
+void endpoint_close(struct endpoint *ep);
+
+/* Between endpoint.c and connect.c. */
+int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan);

@@ -1,0 +1,221 @@
+#include "fabric/flow.h"
+
+#include "base/arith.h"
+#include "fabric/completion.h"
+
+#define TAG 0x7a6
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+enum form {
+	FORM_PLAIN,
+	FORM_INJECT,
+	FORM_FLAGGED,
+	FORM_COUNT
+};
+
+ALWAYS_INLINE bool is_receive(enum verb verb)
+{
+	return verb == VERB_RECEIVE || verb == VERB_TAGGED_RECEIVE;
+}
+
+ALWAYS_INLINE ssize_t post_plain(const struct flow *f, enum verb verb, size_t offset,
+				 uint64_t transfer, void *context)
+{
+	const struct endpoint *ep = f->ep;
+	char *local = f->local + offset;
+
+	switch (verb) {
+	case VERB_WRITE:
+		return fi_write(ep->ep, local, f->length, f->descriptor, ep->peer,
+				f->address + offset, f->key, context);
+	case VERB_WRITEDATA:
+		return fi_writedata(ep->ep, local, f->length, f->descriptor,
+				    cq_data_of(ep, transfer), ep->peer, f->address + offset, f->key,
+				    context);
+	case VERB_READ:
+		return fi_read(ep->ep, local, f->length, f->descriptor, ep->peer,
+			       f->address + offset, f->key, context);
+	case VERB_SEND:
+		return fi_send(ep->ep, local, f->length, f->descriptor, ep->peer, context);
+	case VERB_TAGGED_SEND:
+		return fi_tsend(ep->ep, local, f->length, f->descriptor, ep->peer, TAG, context);
+	case VERB_RECEIVE:
+		return fi_recv(ep->receiver, local, f->length, f->descriptor, FI_ADDR_UNSPEC,
+			       context);
+	default:
+		return fi_trecv(ep->receiver, local, f->length, f->descriptor, FI_ADDR_UNSPEC, TAG,
+				0, context);
+	}
+}
+
+ALWAYS_INLINE ssize_t post_inject(const struct flow *f, enum verb verb, size_t offset,
+				  uint64_t transfer)
+{
+	const struct endpoint *ep = f->ep;
+	const char *local = f->local + offset;
+
+	switch (verb) {
+	case VERB_WRITE:
+		return fi_inject_write(ep->ep, local, f->length, ep->peer, f->address + offset,
+				       f->key);
+	case VERB_WRITEDATA:
+		return fi_inject_writedata(ep->ep, local, f->length, cq_data_of(ep, transfer),
+					   ep->peer, f->address + offset, f->key);
+	case VERB_SEND:
+		return fi_inject(ep->ep, local, f->length, ep->peer);
+	default:
+		return fi_tinject(ep->ep, local, f->length, ep->peer, TAG);
+	}
+}
+
+ALWAYS_INLINE ssize_t post_flagged(const struct flow *f, enum verb verb, size_t offset,
+				   uint64_t transfer, struct operation *op, void *context,
+				   uint64_t flags)
+{
+	const struct endpoint *ep = f->ep;
+
+	op->local = (struct iovec){ f->local + offset, f->length };
+	op->remote = (struct fi_rma_iov){ f->address + offset, f->length, f->key };
+	op->descriptor = f->descriptor;
+
+	const struct fi_msg_rma rma = { &op->local,  &op->descriptor,
+					1,           ep->peer,
+					&op->remote, 1,
+					context,     cq_data_of(ep, transfer) };
+	const struct fi_msg plain = { &op->local, &op->descriptor, 1, ep->peer, context, 0 };
+	const struct fi_msg_tagged tagged = { &op->local, &op->descriptor, 1, ep->peer, TAG,
+					      0,          context,         0 };
+
+	switch (verb) {
+	case VERB_WRITE:
+		return fi_writemsg(ep->ep, &rma, flags);
+	case VERB_WRITEDATA:
+		return fi_writemsg(ep->ep, &rma, flags | FI_REMOTE_CQ_DATA);
+	case VERB_READ:
+		return fi_readmsg(ep->ep, &rma, flags);
+	case VERB_SEND:
+		return fi_sendmsg(ep->ep, &plain, flags);
+	default:
+		return fi_tsendmsg(ep->ep, &tagged, flags);
+	}
+}
+
+/* `verb` and `form` are constants at each use, so each use compiles to a loop around one call. */
+ALWAYS_INLINE int post_burst(struct flow *f, uint64_t count, enum verb verb, enum form form)
+{
+	struct endpoint *ep = f->ep;
+	struct pool *pool = is_receive(verb) ? &ep->receives : &ep->sends;
+	/* An inject has no completion entry, but a counter counts it. */
+	bool takes_place = form != FORM_INJECT || pool->counter;
+	uint64_t transfer = f->next;
+	uint64_t end = transfer + (takes_place ? min_u64(count, pool->available) : count);
+	struct operation **top = pool->free + pool->available;
+	size_t offset = f->offset;
+	ssize_t code = 0;
+
+	for (; transfer < end; transfer++) {
+		if (form == FORM_INJECT) {
+			code = post_inject(f, verb, offset, transfer);
+		} else {
+			struct operation *op = *--top;
+			void *context = (void *)((uintptr_t)op & pool->context_mask);
+
+			if (is_receive(verb))
+				op->local.iov_base = f->local + offset;
+			code = form == FORM_PLAIN
+				       ? post_plain(f, verb, offset, transfer, context)
+				       : post_flagged(f, verb, offset, transfer, op, context,
+						      transfer + 1 < end ? f->flags
+									 : f->flags & ~FI_MORE);
+		}
+		if (__builtin_expect(code, 0))
+			break;
+		offset += f->stride;
+		if (offset == f->span)
+			offset = 0;
+	}
+	if (takes_place)
+		pool->available -= transfer - f->next;
+	f->next = transfer;
+	f->offset = offset;
+	if (__builtin_expect(!code, 1))
+		return 0;
+	ep->congested = true;
+	return code == -FI_EAGAIN ? 0 : endpoint_failed(ep, code, f->call);
+}
+
+/* clang-format off */
+#define CALLS(X) \
+	X(WRITE, PLAIN, "fi_write") \
+	X(WRITE, INJECT, "fi_inject_write") \
+	X(WRITE, FLAGGED, "fi_writemsg") \
+	X(WRITEDATA, PLAIN, "fi_writedata") \
+	X(WRITEDATA, INJECT, "fi_inject_writedata") \
+	X(WRITEDATA, FLAGGED, "fi_writemsg") \
+	X(READ, PLAIN, "fi_read") \
+	X(READ, FLAGGED, "fi_readmsg") \
+	X(SEND, PLAIN, "fi_send") \
+	X(SEND, INJECT, "fi_inject") \
+	X(SEND, FLAGGED, "fi_sendmsg") \
+	X(TAGGED_SEND, PLAIN, "fi_tsend") \
+	X(TAGGED_SEND, INJECT, "fi_tinject") \
+	X(TAGGED_SEND, FLAGGED, "fi_tsendmsg") \
+	X(RECEIVE, PLAIN, "fi_recv") \
+	X(TAGGED_RECEIVE, PLAIN, "fi_trecv")
+
+#define DEFINE_LOOP(verb, form, name) \
+	static int post_##verb##_##form(struct flow *flow, uint64_t count) \
+	{ \
+		return post_burst(flow, count, VERB_##verb, FORM_##form); \
+	}
+#define LIST_LOOP(verb, form, name) [VERB_##verb][FORM_##form] = { post_##verb##_##form, name },
+
+CALLS(DEFINE_LOOP)
+
+static const struct loop {
+	int (*post)(struct flow *flow, uint64_t count);
+	const char *call;
+} loops[][FORM_COUNT] = { CALLS(LIST_LOOP) };
+/* clang-format on */
+
+void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *plan)
+{
+	const struct slots *slots = plan->slots;
+	size_t prefix = plan->remote             ? 0
+			: is_receive(plan->verb) ? ep->receive_prefix
+						 : ep->send_prefix;
+	size_t length = prefix + slots->size;
+	bool injects = !plan->flags && loops[plan->verb][FORM_INJECT].post && ep->inject_limit &&
+		       length <= ep->inject_limit;
+	const struct loop *loop = &loops[plan->verb][plan->flags ? FORM_FLAGGED
+						     : injects   ? FORM_INJECT
+								 : FORM_PLAIN];
+
+	*flow = (struct flow){
+		.post = loop->post,
+		.call = loop->call,
+		.ep = ep,
+		.verb = plan->verb,
+		.injects = injects,
+		.local = plan->local->buffer.base + slots->headroom - prefix,
+		.length = length,
+		.stride = slots->stride,
+		.span = slots->stride * slots->count,
+		.descriptor = plan->local->descriptor,
+		.address = plan->remote ? plan->remote->address + slots->headroom : 0,
+		.key = plan->remote ? plan->remote->key : 0,
+		/* Without this flag, some providers' fi_*msg calls complete silently. */
+		.flags = plan->flags | (ep->sends.counter ? 0 : FI_COMPLETION),
+	};
+}
+
+int flow_retry(struct flow *flow)
+{
+	for (uint64_t before = flow->next; flow->next == before;) {
+		TRY(endpoint_wait(flow->ep, is_receive(flow->verb) ? AWAIT_ANY : AWAIT_SENDS,
+				  "the provider to take an operation"));
+		TRY(flow_post(flow, 1));
+	}
+	return 0;
+}

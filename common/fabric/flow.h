@@ -1,0 +1,76 @@
+/* A flow is a run of like operations that cycle through slots: all that a posting loop needs. */
+#pragma once
+
+#include "fabric/region.h"
+
+enum verb {
+	VERB_WRITE,
+	VERB_WRITEDATA,
+	VERB_READ,
+	VERB_SEND,
+	VERB_TAGGED_SEND,
+	VERB_RECEIVE,
+	VERB_TAGGED_RECEIVE,
+};
+
+/* Slots lie alike in every region of both peers. */
+struct slots {
+	uint64_t count;
+	size_t size, stride;
+	size_t headroom; /* before each payload, for FI_MSG_PREFIX */
+};
+
+static inline size_t slot_offset(const struct slots *slots, uint64_t transfer)
+{
+	return transfer % slots->count * slots->stride + slots->headroom;
+}
+
+struct flow {
+	/* A loop made for one libfabric call. Posts up to `count`, as room allows. */
+	int (*post)(struct flow *flow, uint64_t count);
+	struct endpoint *ep;
+	uint64_t next; /* the number of the next transfer */
+
+	char *local;
+	size_t length, offset, stride, span;
+	void *descriptor;
+	uint64_t address, key;
+	uint64_t flags;
+	enum verb verb;
+	bool injects;
+	const char *call; /* its name */
+};
+
+struct flow_plan {
+	enum verb verb;
+	const struct slots *slots;
+	const struct region *local;
+	const struct remote_region *remote; /* NULL for messages */
+	uint64_t flags; /* any need the fi_*msg form; FI_MORE is left off the last of a burst */
+};
+
+/* Picks the cheapest call that does the job. The first transfer is number 0. */
+void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *plan);
+
+/* Posts what fits now, up to `count`, and advances `next`. */
+static inline int flow_post(struct flow *flow, uint64_t count)
+{
+	return flow->post(flow, count);
+}
+
+/* Keeps the provider going until one more is posted. */
+int flow_retry(struct flow *flow);
+
+static inline int flow_post_one(struct flow *flow)
+{
+	uint64_t before = flow->next;
+
+	TRY(flow->post(flow, 1));
+	return flow->next == before ? flow_retry(flow) : 0;
+}
+
+/* The remote CQ data of a transfer: its number, disguised so that high bits are in use too. */
+static inline uint64_t cq_data_of(const struct endpoint *ep, uint64_t transfer)
+{
+	return (transfer ^ UINT64_C(0x5a69c3f0a5000000)) & ep->cq_data_mask;
+}

@@ -1,0 +1,183 @@
+#include "fabric/hints.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+
+/* Needs go into the hints one by one, so that the first one too many can be named. */
+struct draft {
+	struct fi_info *hints;
+	unsigned count, limit;
+	char last[TEXT_MAX + 32];
+};
+
+uint32_t api_version(void)
+{
+	return (uint32_t)min_u64(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), fi_version());
+}
+
+static bool wants(struct draft *draft, bool needed, const char *what, const char *detail)
+{
+	if (!needed || draft->count == draft->limit)
+		return false;
+	draft->count++;
+	snprintf(draft->last, sizeof(draft->last), "%s%s", what, detail);
+	return true;
+}
+
+static bool wants_word(struct draft *draft, const struct config *cfg, const uint64_t *field,
+		       const char *what)
+{
+	return *field != UNSET && wants(draft, true, what, config_word(cfg, field));
+}
+
+/* Every duty that the rest of this folder carries out. */
+static void offer_modes(struct fi_info *hints, const struct config *cfg)
+{
+	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX | FI_ASYNC_IOV |
+		      (cfg->no_rx_cq_data ? 0 : FI_RX_CQ_DATA);
+	hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY |
+				      FI_MR_ENDPOINT | FI_MR_RAW | FI_MR_HMEM | FI_MR_RMA_EVENT |
+				      (cfg->withheld_mr_mode == UNSET ? FI_MR_LOCAL : 0);
+}
+
+static void add_features(struct draft *draft, const struct needs *needs)
+{
+	static const enum fi_ep_type types[] = { FI_EP_RDM, FI_EP_MSG, FI_EP_DGRAM };
+	static const char *const type_names[] = { "FI_EP_RDM", "FI_EP_MSG", "FI_EP_DGRAM" };
+	struct fi_info *hints = draft->hints;
+	const struct config *cfg = needs->cfg;
+	uint64_t caps = needs->caps | (cfg->hmem ? FI_HMEM : 0);
+
+	if (wants(draft, true, "endpoints of type ", type_names[cfg->endpoint]))
+		hints->ep_attr->type = types[cfg->endpoint];
+	for (uint64_t cap = 1; cap; cap <<= 1)
+		if ((caps & cap) && wants(draft, true, "capability ", fi_tostr(&cap, FI_TYPE_CAPS)))
+			hints->caps |= cap;
+	if (wants(draft, needs->remote_peer, "a way to a peer that shares no memory with this one",
+		  " (FI_REMOTE_COMM)"))
+		hints->caps |= FI_REMOTE_COMM;
+	if (wants(draft, (caps & FI_TAGGED) && cfg->endpoint == ENDPOINT_MSG,
+		  "shared receive contexts", ""))
+		hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+	if (wants(draft, needs->cq_data, "remote CQ data", ""))
+		hints->domain_attr->cq_data_size = 4;
+	if (wants(draft, needs->send_order, "ordered sends (FI_ORDER_SAS)", ""))
+		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+	if (wants(draft, needs->level, "", fi_tostr(&needs->level, FI_TYPE_OP_FLAGS)))
+		hints->tx_attr->op_flags = needs->level;
+	if (wants(draft, needs->largest, "transfers of the largest size", ""))
+		hints->ep_attr->max_msg_size = needs->largest;
+}
+
+static void add_choices(struct draft *draft, const struct config *cfg)
+{
+	static const enum fi_threading threading[] = { FI_THREAD_SAFE, FI_THREAD_COMPLETION,
+						       FI_THREAD_DOMAIN };
+	static const uint32_t formats[] = { FI_ADDR_STR, FI_SOCKADDR, FI_SOCKADDR_IN,
+					    FI_SOCKADDR_IN6, FI_SOCKADDR_IB };
+	static const enum fi_progress progress[PROGRESS_UNIFIED + 1] = {
+		FI_PROGRESS_MANUAL,
+		FI_PROGRESS_AUTO,
+#if HEADERS_AT_LEAST(1, 21)
+		FI_PROGRESS_CONTROL_UNIFIED,
+#endif
+	};
+	struct fi_info *hints = draft->hints;
+
+	if (wants_word(draft, cfg, &cfg->threading, "--threading "))
+		hints->domain_attr->threading = threading[cfg->threading];
+	if (wants_word(draft, cfg, &cfg->data_progress, "--data-progress "))
+		hints->domain_attr->data_progress = progress[cfg->data_progress];
+	if (wants_word(draft, cfg, &cfg->control_progress, "--control-progress "))
+		hints->domain_attr->control_progress = progress[cfg->control_progress];
+	if (wants_word(draft, cfg, &cfg->address_format, "address format "))
+		hints->addr_format = formats[cfg->address_format];
+	if (wants(draft, cfg->fabric[0], "a fabric named ", cfg->fabric))
+		hints->fabric_attr->name = must(strdup(cfg->fabric));
+	if (wants(draft, cfg->domain[0], "a domain named ", cfg->domain))
+		hints->domain_attr->name = must(strdup(cfg->domain));
+}
+
+/* Every match of the first `draft->limit` needs. */
+static struct fi_info *ask(const struct needs *needs, struct draft *draft)
+{
+	struct address_text node = address_text(&needs->source);
+	struct fi_info *list = NULL;
+	char service[8];
+
+	draft->hints = must(fi_allocinfo());
+	offer_modes(draft->hints, needs->cfg);
+	if (needs->provider)
+		draft->hints->fabric_attr->prov_name = must(strdup(needs->provider));
+	add_features(draft, needs);
+	add_choices(draft, needs->cfg);
+	snprintf(service, sizeof(service), "%u", address_port(&needs->source));
+
+	bool bound = wants(draft, needs->source.any.sa_family, "the address ", node.text);
+	int code = fi_getinfo(api_version(), bound ? node.text : NULL, bound ? service : NULL,
+			      bound ? FI_SOURCE : 0, draft->hints, &list);
+
+	fi_freeinfo(draft->hints);
+	return code ? NULL : list;
+}
+
+struct fi_info *needs_match(const struct needs *needs)
+{
+	struct fi_info *list = ask(needs, &(struct draft){ .limit = UINT_MAX });
+
+	if (list) {
+		fi_freeinfo(list->next);
+		list->next = NULL;
+	}
+	return list;
+}
+
+static void list_able_providers(struct needs needs, char *names, size_t size)
+{
+	needs.provider = NULL;
+	needs.source.any.sa_family = AF_UNSPEC;
+
+	struct fi_info *list = ask(&needs, &(struct draft){ .limit = UINT_MAX });
+
+	for (const struct fi_info *info = list; info; info = info->next) {
+		const struct fi_info *first = list;
+
+		while (strcmp(first->fabric_attr->prov_name, info->fabric_attr->prov_name) != 0)
+			first = first->next;
+		if (first == info)
+			text_join(names, size, ", ", info->fabric_attr->prov_name);
+	}
+	fi_freeinfo(list);
+}
+
+int needs_explain(const struct needs *needs, struct error *err)
+{
+	const struct config *cfg = needs->cfg;
+	bool withheld = cfg->no_rx_cq_data || cfg->withheld_mr_mode != UNSET;
+	struct draft draft;
+	char able[256] = "";
+
+	for (unsigned limit = 0;; limit++) {
+		draft = (struct draft){ .limit = limit, .last = "anything on this host" };
+
+		struct fi_info *list = ask(needs, &draft);
+
+		fi_freeinfo(list);
+		if (!list || draft.count < limit)
+			break;
+	}
+	list_able_providers(*needs, able, sizeof(able));
+	return fail(err, STATUS_UNSUPPORTED, "%s%s%s %s%s; %s%s",
+		    needs->provider ? "provider " : "no provider",
+		    needs->provider ? needs->provider : "",
+		    needs->provider ? " does not offer" : " offers", draft.last,
+		    withheld ? ", given the modes withheld by -M or --no-rx-cq-data" : "",
+		    able[0] ? "providers that meet this run's needs: "
+			    : "no provider here meets this run's needs",
+		    able);
+}

@@ -1,0 +1,27 @@
+/* Asking libfabric for what a run needs, and explaining a "no". */
+#pragma once
+
+#include "config/config.h"
+#include "control/address.h"
+#include "fabric/api.h"
+
+struct needs {
+	const struct config *cfg;
+	uint64_t caps;
+	uint64_t largest;      /* transfer size; 0 if any limit will do */
+	bool cq_data;          /* remote CQ data */
+	bool send_order;       /* FI_ORDER_SAS */
+	uint64_t level;        /* a completion level such as FI_DELIVERY_COMPLETE, or 0 */
+	bool remote_peer;      /* the peers share no memory */
+	const char *provider;  /* NULL: any */
+	struct address source; /* AF_UNSPEC: the provider's choice */
+};
+
+/* The API version in use: the lower of the headers' and the library's. */
+uint32_t api_version(void);
+
+/* The best match, or NULL. The caller frees it. */
+struct fi_info *needs_match(const struct needs *needs);
+
+/* Fails with the first need that cannot be met, and the providers that meet them all. */
+int needs_explain(const struct needs *needs, struct error *err);

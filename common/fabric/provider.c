@@ -1,0 +1,199 @@
+#include "fabric/provider.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/text.h"
+
+const char *proof_name(enum proof proof)
+{
+	static const char *const names[] = { "ordered-send",      "shm-queue", "fence",
+					     "delivery-complete", "cq-data",   "pattern",
+					     "receipt",           "completion" };
+
+	return names[proof];
+}
+
+/* What libfabric 1.17 to 2.6 can be built with. */
+static const char *const known_providers[] = {
+	"bgq",       "cxi",     "efa",     "gni", "lnx", "lpp",  "net",   "netdir",
+	"ofi_mrail", "ofi_rxd", "ofi_rxm", "opx", "psm", "psm2", "psm3",  "rstream",
+	"shm",       "sm2",     "sockets", "tcp", "ucx", "udp",  "usnic", "verbs",
+};
+
+static int check_one_name(const char *name, const struct fi_info *present, struct error *err)
+{
+	const char *nearest = known_providers[0];
+	char names[400] = "";
+
+	for (size_t i = 0; i < LENGTH(known_providers); i++)
+		if (text_distance(name, known_providers[i]) < text_distance(name, nearest))
+			nearest = known_providers[i];
+	if (!strcmp(name, nearest))
+		return 0;
+	for (; present; present = present->next) {
+		if (!strcasecmp(name, present->fabric_attr->prov_name))
+			return 0;
+		if (!strstr(present->fabric_attr->prov_name, "ofi_hook"))
+			text_join(names, sizeof(names), ", ", present->fabric_attr->prov_name);
+	}
+	return fail(err, STATUS_FAILED,
+		    "-p/--provider '%s': no such provider; this libfabric has %s", name, names);
+}
+
+int provider_check_name(const char *name, struct error *err)
+{
+	struct fi_info *present = NULL;
+	char copy[TEXT_MAX], *rest = copy;
+	int status = 0;
+
+	if (!*name)
+		return 0;
+	snprintf(copy, sizeof(copy), "%s", name);
+	fi_getinfo(api_version(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &present);
+	while (rest && !status) {
+		const char *layer = strsep(&rest, ";");
+
+		status = check_one_name(layer + (*layer == '^'), present, err);
+	}
+	fi_freeinfo(present);
+	return status;
+}
+
+bool provider_uses_ip(const struct fi_info *info)
+{
+	return info->addr_format == FI_SOCKADDR || info->addr_format == FI_SOCKADDR_IN ||
+	       info->addr_format == FI_SOCKADDR_IN6;
+}
+
+bool provider_is_shm(const struct fi_info *info)
+{
+	return !strcmp(info->fabric_attr->prov_name, "shm");
+}
+
+bool provider_demands(const struct fi_info *info, uint64_t mode)
+{
+	return (info->mode | info->tx_attr->mode | info->rx_attr->mode) & mode;
+}
+
+size_t provider_prefix(const struct fi_info *info, uint64_t direction)
+{
+	uint64_t tx = info->tx_attr->mode & FI_MSG_PREFIX, rx = info->rx_attr->mode & FI_MSG_PREFIX;
+
+	/* verbs wants it on receives only, and says so by marking that side alone. */
+	if (tx || rx ? (direction == FI_SEND ? tx : rx) : info->mode & FI_MSG_PREFIX)
+		return info->ep_attr->msg_prefix_size;
+	return 0;
+}
+
+/* Takes the match of `more` if there is one. */
+static bool upgrade(struct needs *needs, const struct needs *more, struct fi_info **info)
+{
+	struct fi_info *better = needs_match(more);
+
+	if (better) {
+		fi_freeinfo(*info);
+		*info = better;
+		*needs = *more;
+	}
+	return better;
+}
+
+static int refuse_unbuilt_options(const struct config *cfg, struct error *err)
+{
+	if (cfg->control_progress == PROGRESS_UNIFIED && api_version() < FI_VERSION(1, 21))
+		return fail(err, STATUS_UNSUPPORTED,
+			    "--control-progress unified needs a build on libfabric 1.21 or later");
+	if (cfg->max_msg_size != UNSET && api_version() < FI_VERSION(1, 22))
+		return fail(err, STATUS_UNSUPPORTED,
+			    "--max-msg-size needs a build on libfabric 1.22 or later");
+	if (cfg->device != UNSET)
+		return fail(err, STATUS_UNSUPPORTED, "-D %s: this version has host memory only",
+			    config_word(cfg, &cfg->device));
+	return 0;
+}
+
+uint64_t signal_level(const struct config *cfg)
+{
+	static const uint64_t levels[] = { FI_TRANSMIT_COMPLETE, FI_DELIVERY_COMPLETE,
+					   FI_COMMIT_COMPLETE };
+
+	return cfg->sync_level == UNSET ? 0 : levels[cfg->sync_level];
+}
+
+/* Asked apart, since a level in the hints would become the default of the data too. */
+static int check_signal_level(struct needs needs, struct error *err)
+{
+	needs.level = signal_level(needs.cfg);
+	if (!needs.level)
+		return 0;
+
+	struct fi_info *info = needs_match(&needs);
+
+	fi_freeinfo(info);
+	return info ? 0 : needs_explain(&needs, err);
+}
+
+int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
+		    struct error *err)
+{
+	TRY(refuse_unbuilt_options(needs->cfg, err));
+	/*
+	 * Naming the largest size steers efa away from its fabric for small messages. If nothing
+	 * takes that size, the sweep finds the limit and says what it leaves out.
+	 */
+	*info = needs_match(needs);
+	if (!*info) {
+		needs->largest = 0;
+		*info = needs_match(needs);
+	}
+	if (!*info)
+		return needs_explain(needs, err);
+
+	struct needs bound = *needs;
+
+	bound.source = home->address;
+	if (provider_uses_ip(*info) && !upgrade(needs, &bound, info) && home->required)
+		return needs_explain(&bound, err);
+	if (!provider_uses_ip(*info) && address_port(&home->address))
+		return fail(err, STATUS_UNSUPPORTED,
+			    "-B and -P go to the provider with -E, but %s has no ports",
+			    (*info)->fabric_attr->prov_name);
+	if (needs->cfg->prefix && !provider_demands(*info, FI_MSG_PREFIX))
+		return fail(err, STATUS_UNSUPPORTED, "-k: provider %s does not use FI_MSG_PREFIX",
+			    (*info)->fabric_attr->prov_name);
+	return check_signal_level(*needs, err);
+}
+
+enum proof provider_prove_writes(const struct needs *needs, struct fi_info **info)
+{
+	char provider[TEXT_MAX];
+	struct needs same = *needs;
+
+	if (needs->level == FI_DELIVERY_COMPLETE)
+		return PROOF_DELIVERY;
+	if ((*info)->tx_attr->msg_order & (*info)->rx_attr->msg_order & FI_ORDER_SAW)
+		return PROOF_ORDER;
+	/*
+	 * Asking shm for ordering or delivery turns its fast path off. It needs neither: a write
+	 * that has completed was either copied already or stands in the queue that sends use.
+	 */
+	if (provider_is_shm(*info))
+		return PROOF_SHM_QUEUE;
+
+	/* A better proof is no reason to measure another provider. */
+	snprintf(provider, sizeof(provider), "%s", (*info)->fabric_attr->prov_name);
+	same.provider = provider;
+
+	struct needs fence = same, delivery = same, cq_data = same;
+
+	fence.caps |= FI_FENCE;
+	delivery.level = FI_DELIVERY_COMPLETE;
+	cq_data.cq_data = true;
+	if (upgrade(&same, &fence, info))
+		return PROOF_FENCE;
+	if (upgrade(&same, &delivery, info))
+		return PROOF_DELIVERY;
+	return upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA : PROOF_PATTERN;
+}

@@ -1,0 +1,44 @@
+/* Choosing a provider, and reading what it allows. */
+#pragma once
+
+#include "fabric/hints.h"
+
+/* How the sender learns that its transfers have landed. Writes take the first that works. */
+enum proof {
+	PROOF_ORDER,      /* the reply to a send that may not overtake writes */
+	PROOF_SHM_QUEUE,  /* the same on shm, whose single queue orders them unasked */
+	PROOF_FENCE,      /* the reply to a send flagged FI_FENCE */
+	PROOF_DELIVERY,   /* every write is flagged FI_DELIVERY_COMPLETE */
+	PROOF_CQ_DATA,    /* the target counts one entry per write, and replies */
+	PROOF_PATTERN,    /* the target polls every byte of every write, and replies */
+	PROOF_RECEIPT,    /* the receiver counts messages, and replies */
+	PROOF_COMPLETION, /* reads complete only once the data is back */
+};
+
+const char *proof_name(enum proof proof);
+
+/* Refuses a name that no libfabric knows. One that is only missing here is not a typo. */
+int provider_check_name(const char *name, struct error *err);
+
+/* Where providers with IP addresses should put the endpoint. */
+struct home {
+	struct address address;
+	bool required; /* else only preferred */
+};
+
+/* Completes `needs` with the provider and address that were taken. The caller frees `*info`. */
+int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
+		    struct error *err);
+
+/* The cheapest proof for plain writes. May replace `*info` to turn the feature on. */
+enum proof provider_prove_writes(const struct needs *needs, struct fi_info **info);
+
+/* The flag that --sync-comp asks for, or 0. */
+uint64_t signal_level(const struct config *cfg);
+
+bool provider_uses_ip(const struct fi_info *info);
+bool provider_is_shm(const struct fi_info *info);
+bool provider_demands(const struct fi_info *info, uint64_t mode);
+
+/* The bytes before each message payload; `direction` is FI_SEND or FI_RECV. */
+size_t provider_prefix(const struct fi_info *info, uint64_t direction);

@@ -1,0 +1,129 @@
+/* The life of a benchmark process. */
+#include "harness/bench.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/version.h"
+#include "control/signals.h"
+#include "harness/sweep.h"
+#include "session/placement.h"
+
+struct process {
+	struct session session;
+	const struct bench *bench;
+	char **argv;
+	struct config cfg;
+	struct error err;
+	struct rendezvous rendezvous;
+	struct report report;
+};
+
+static int exit_status(const struct process *p, int status)
+{
+	uint64_t expected = p->cfg.expected_error;
+
+	if (expected == UNSET || p->rendezvous.is_local_server)
+		return status;
+	if (!status)
+		say("the run succeeded, but --expect-error %u wanted it to fail",
+		    (unsigned)expected);
+	return (uint64_t)status == expected ? 0 : status ? status : STATUS_FAILED;
+}
+
+static void draw_progress(void *context)
+{
+	report_tick(&((struct process *)context)->report);
+}
+
+static void give_up(void *context, const struct error *why)
+{
+	struct process *p = context;
+	struct error err = *why;
+
+	session_unlink(&p->session);
+	if (p->rendezvous.local_server > 0)
+		kill(p->rendezvous.local_server, SIGKILL);
+	report_abandon(&p->report, &err);
+	signals_release();
+	_exit(exit_status(p, err.status));
+}
+
+static int measure(struct process *p)
+{
+	struct session *s = &p->session;
+
+	s->watch = (struct watch){ .tick = draw_progress, .give_up = give_up, .context = p };
+	TRY(session_agree(s, &p->rendezvous, &p->cfg, &p->err));
+	TRY(session_equip(s, p->bench->caps));
+	TRY(report_run(&p->report, s, p->argv));
+	TRY(sweep(p->bench, s, &p->report));
+	/* Once the client ends, a script may start the next server on this port. */
+	listener_close(&p->rendezvous.listener);
+	return channel_barrier(&s->channel, "done");
+}
+
+static int run(struct process *p)
+{
+	TRY(placement_pin(&p->cfg, &p->err));
+	TRY(report_open_file(&p->report, &p->err));
+	signals_hold();
+	TRY(rendezvous_prepare(&p->rendezvous, &p->cfg, &p->err));
+	p->report.silent = p->rendezvous.is_local_server;
+	TRY(provider_check_name(p->cfg.provider, &p->err));
+
+	int status = measure(p);
+
+	session_close(&p->session);
+	return status;
+}
+
+static int print_about(const struct config *cfg)
+{
+	if (cfg->help)
+		config_print_help(cfg->program);
+	else
+		printf("%s (fabmark) %s\n", cfg->program->name, FABMARK_VERSION);
+	if (!fflush(stdout) && !ferror(stdout))
+		return 0;
+	say("cannot write to standard output");
+	return STATUS_FAILED;
+}
+
+/* Otherwise a socket would take the place of a closed stdout, and be sent the results. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDONLY)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	close(fd);
+}
+
+int bench_main(const struct bench *bench, int argc, char **argv)
+{
+	const struct program program = { bench->name, bench->summary, bench->description,
+					 bench->options, bench->settings };
+	struct process p = { .bench = bench, .argv = argv };
+	int status;
+
+	occupy_standard_descriptors();
+	config_parse(&p.cfg, &program, argc, argv, &p.err);
+	report_init(&p.report, &p.cfg);
+	if (p.cfg.help || p.cfg.version) {
+		status = print_about(&p.cfg);
+	} else {
+		if (!p.err.status)
+			run(&p);
+		rendezvous_close(&p.rendezvous, &p.cfg, &p.err);
+		report_end(&p.report, &p.err);
+		status = exit_status(&p, p.err.status);
+		signals_release();
+	}
+	config_free(&p.cfg);
+	return status;
+}

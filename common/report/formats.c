@@ -1,0 +1,164 @@
+#include "report/formats.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
+
+static double number(json_t *record, const char *key)
+{
+	json_t *value = json_object_get(record, key);
+
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static uint64_t count(json_t *record, const char *key)
+{
+	return (uint64_t)json_integer_value(json_object_get(record, key));
+}
+
+static bool is_type(json_t *record, const char *type)
+{
+	return !strcmp(json_string_value(json_object_get(record, "type")), type);
+}
+
+static double total_bytes(json_t *result)
+{
+	return number(result, "size") * number(result, "iterations") *
+	       number(result, "transfers_per_iteration");
+}
+
+struct flag_text {
+	char text[160];
+};
+
+static struct flag_text flag_text(json_t *result)
+{
+	struct flag_text flags = { "" };
+	json_t *flag;
+	size_t i;
+
+	json_array_foreach (json_object_get(result, "flags"), i, flag)
+		text_join(flags.text, sizeof(flags.text), " ", json_string_value(flag));
+	return flags;
+}
+
+static void print_table_row(FILE *out, json_t *result, bool first)
+{
+	struct flag_text flags = flag_text(result);
+	double interval = number(result, "ci95_pct");
+
+	if (first)
+		fprintf(out, "%-8s%-8s%-8s%8s %10s%13s%13s%9s  %s\n", "bytes", "iters", "total",
+			"time", "MB/sec", "usec/xfer", "Mxfers/sec", "ci95", "flags");
+	fprintf(out, "%-7s %-7s %-7s %7.3fs %10s %12s %12s", label_size(count(result, "size")).text,
+		label_count(count(result, "iterations")).text,
+		label_total(total_bytes(result)).text, number(result, "seconds"),
+		label_figure(number(result, "mb_per_s")).text,
+		label_figure(number(result, "usec_per_xfer")).text,
+		label_figure(number(result, "mxfers_per_s")).text);
+	if (isnan(interval))
+		fprintf(out, " %8s", "-");
+	else
+		fprintf(out, " %7.1f%%", interval);
+	fprintf(out, "%s%s\n", flags.text[0] ? "  " : "", flags.text);
+}
+
+/* The command is the key of the list. It is quoted only if YAML would misread it bare. */
+static void print_yaml_head(FILE *out, json_t *run)
+{
+	static const char harmless[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				       "0123456789_-./=:;,+ ";
+	char *line = NULL;
+	size_t size = 0, i;
+	FILE *words = must(open_memstream(&line, &size));
+	json_t *word;
+
+	json_array_foreach (json_object_get(run, "command"), i, word)
+		fprintf(words, "%s ", json_string_value(word));
+	fclose(words);
+
+	bool bare = strspn(line, harmless) == size && !strstr(line, ": ");
+	json_t *quoted = json_stringn(line, size ? size - 1 : 0);
+	char *key = must(bare ? strdup(line) : json_dumps(quoted, DUMP_FLAGS | JSON_ENSURE_ASCII));
+
+	/* A key of over 1024 characters has to be marked as one. */
+	fprintf(out, strlen(key) < 1000 ? "---\n%s:\n" : "---\n? %s\n:\n", key);
+	json_decref(quoted);
+	free(key);
+	free(line);
+}
+
+static void print_yaml_row(FILE *out, json_t *result)
+{
+	static const char *const extras[] = { "ci95_pct", NULL };
+
+	fprintf(out,
+		"- { xfer_size: %.0f, iterations: %.0f, total: %.0f, time: %.9f, MB/sec: %f, "
+		"usec/xfer: %f, Mxfers/sec: %.9f",
+		number(result, "size"), number(result, "iterations"), total_bytes(result),
+		number(result, "seconds"), number(result, "mb_per_s"),
+		number(result, "usec_per_xfer"), number(result, "mxfers_per_s"));
+	for (const char *const *key = extras; *key; key++)
+		if (!isnan(number(result, *key)))
+			fprintf(out, ", %s: %f", *key, number(result, *key));
+	fputs(", flags: ", out);
+	json_dumpf(json_object_get(result, "flags"), out, 0);
+	fputs(" }\n", out);
+}
+
+static void print_csv_text(FILE *out, const char *text)
+{
+	/* Some spreadsheets split at semicolons too, as in "tcp;ofi_rxm". */
+	bool quote = strpbrk(text, ",;\"\r\n");
+
+	fputs(quote ? "\"" : "", out);
+	for (; *text; text++)
+		fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+	fputs(quote ? "\"" : "", out);
+}
+
+static void print_csv_line(FILE *out, json_t *result, bool keys)
+{
+	const char *key, *separator = "";
+	json_t *value;
+
+	json_object_foreach (result, key, value) {
+		if (text_among(key, "type|passes"))
+			continue;
+		fputs(separator, out);
+		separator = ",";
+		if (keys)
+			fputs(key, out);
+		else if (json_is_array(value))
+			fputs(flag_text(result).text, out);
+		else if (json_is_string(value))
+			print_csv_text(out, json_string_value(value));
+		else if (!json_is_null(value))
+			json_dumpf(value, out, DUMP_FLAGS);
+	}
+	fputc('\n', out);
+}
+
+void print_record(FILE *out, enum format format, json_t *record, uint64_t results_before)
+{
+	bool is_result = is_type(record, "result");
+
+	if (format == FORMAT_JSON) {
+		json_dumpf(record, out, DUMP_FLAGS);
+		fputc('\n', out);
+	} else if (format == FORMAT_YAML && is_type(record, "run")) {
+		print_yaml_head(out, record);
+	} else if (format == FORMAT_YAML && is_result) {
+		print_yaml_row(out, record);
+	} else if (format == FORMAT_CSV && is_result) {
+		if (!results_before)
+			print_csv_line(out, record, true);
+		print_csv_line(out, record, false);
+	} else if (is_result) {
+		print_table_row(out, record, !results_before);
+	}
+}

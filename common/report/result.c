@@ -1,0 +1,165 @@
+#include "report/result.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/arith.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "config/share.h"
+#include "session/host.h"
+
+#define RESULTS_FORMAT 1
+
+/* Waiting for a core for this share of the time moves a figure by about its own interval. */
+#define PREEMPTED_SHARE 0.02
+
+/* Steps between core distances are 2 to 4 times; the probe's own noise is far below that. */
+#define DISTANCE_STEP 1.5
+
+static void put(json_t *record, const char *key, json_t *value)
+{
+	json_object_set_new(record, key, value);
+}
+
+static void put_count(json_t *record, const char *key, uint64_t value)
+{
+	put(record, key, json_integer((json_int_t)value));
+}
+
+static void put_real(json_t *record, const char *key, double value)
+{
+	put(record, key, isfinite(value) ? json_real(value) : json_null());
+}
+
+static void put_text(json_t *record, const char *key, const char *value)
+{
+	put(record, key, text_json(value));
+}
+
+static bool was_preempted(const struct usage *usage)
+{
+	return (double)usage->queued_ns > PREEMPTED_SHARE * (double)usage->wall_ns;
+}
+
+static json_t *flags_of(const struct result *result, const struct session *s)
+{
+	const struct {
+		const char *name;
+		bool raised;
+	} flags[] = {
+		{ "includes-checking", s->cfg->verify || s->proof == PROOF_PATTERN },
+		{ "shared-core", result->shared_core },
+		{ "preempted", was_preempted(&result->usage[SIDE_CLIENT]) ||
+				       was_preempted(&result->usage[SIDE_SERVER]) },
+		{ "core-distance-changed",
+		  result->farthest_ns > DISTANCE_STEP * result->nearest_ns },
+		{ "unsteady", result->unsteady },
+	};
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < LENGTH(flags); i++)
+		if (flags[i].raised)
+			json_array_append_new(list, json_string(flags[i].name));
+	return list;
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+static void put_passes(json_t *record, const struct result *result)
+{
+	json_t *list = json_array();
+	double distances[PASSES_LISTED];
+	size_t known = 0;
+
+	for (uint64_t i = 0; i < min_u64(result->measured.passes, PASSES_LISTED); i++) {
+		const struct pass_entry *pass = &result->passes[i];
+		json_t *entry = json_object();
+
+		put_count(entry, "iterations", pass->iterations);
+		put_real(entry, "seconds", seconds_of(pass->ns));
+		put_real(entry, "core_distance_ns", pass->core_distance_ns);
+		json_array_append_new(list, entry);
+		if (!isnan(pass->core_distance_ns))
+			distances[known++] = pass->core_distance_ns;
+	}
+	qsort(distances, known, sizeof(*distances), by_value);
+	put_real(record, "core_distance_ns", known ? distances[known / 2] : NAN);
+	put(record, "passes", list);
+}
+
+static void put_figures(json_t *record, const struct result *result, bool both_ways)
+{
+	double transfers = (double)result->measured.iterations * result->transfers_per_iteration;
+	double usec = (double)result->measured.ns / 1e3;
+	double mb_per_s = transfers * (double)result->size / usec;
+
+	put_count(record, "iterations", result->measured.iterations);
+	put_count(record, "transfers_per_iteration", result->transfers_per_iteration);
+	put_real(record, "seconds", seconds_of(result->measured.ns));
+	put_count(record, "samples", result->measured.passes);
+	put_real(record, "mb_per_s", mb_per_s);
+	put_real(record, "total_mb_per_s", both_ways ? 2 * mb_per_s : mb_per_s);
+	put_real(record, "usec_per_xfer", usec / transfers);
+	put_real(record, "mxfers_per_s", transfers / usec);
+	put_real(record, "ci95_pct", series_ci95_pct(&result->measured));
+	put_count(record, "warmup_iterations", result->warmup.iterations);
+	put_real(record, "warmup_seconds", seconds_of(result->warmup.ns));
+}
+
+static double cpu_pct(const struct usage *usage)
+{
+	return 100 * (double)usage->cpu_ns / (double)usage->wall_ns;
+}
+
+json_t *result_record(const struct result *result, const struct session *s)
+{
+	const struct config *cfg = s->cfg;
+	json_t *record = json_pack("{s:s}", "type", "result");
+
+	put_text(record, "provider", s->info->fabric_attr->prov_name);
+	put_text(record, "op", config_word(cfg, &cfg->op));
+	put_text(record, "direction", config_word(cfg, &cfg->direction));
+	put_count(record, "size", result->size);
+	put_count(record, "window", cfg->window);
+	put_count(record, "slots", cfg->slots);
+	put_figures(record, result, cfg->direction == DIRECTION_BI);
+	put(record, "verified", json_boolean(cfg->verify));
+	put_text(record, "delivery_proof", proof_name(s->proof));
+	put_text(record, "call", result->call);
+	put_real(record, "client_cpu_pct", cpu_pct(&result->usage[SIDE_CLIENT]));
+	put_real(record, "server_cpu_pct", cpu_pct(&result->usage[SIDE_SERVER]));
+	put(record, "flags", flags_of(result, s));
+	put_passes(record, result);
+	return record;
+}
+
+json_t *run_record(const struct session *s, char **argv)
+{
+	json_t *record = json_pack("{s:s,s:i}", "type", "run", "format", RESULTS_FORMAT);
+	json_t *command = json_array();
+	time_t now = time(NULL);
+	char started[32];
+
+	for (; *argv; argv++)
+		json_array_append_new(command, text_json(*argv));
+	strftime(started, sizeof(started), "%FT%TZ", gmtime_r(&now, &(struct tm){ 0 }));
+	put_text(record, "program", s->cfg->program->name);
+	put_text(record, "version", FABMARK_VERSION);
+	put(record, "command", command);
+	put_text(record, "started", started);
+	put_text(record, "role", s->is_client ? "client" : "server");
+	put(record, "hosts",
+	    json_pack("{s:O,s:O}", "client", s->hosts[SIDE_CLIENT], "server",
+		      s->hosts[SIDE_SERVER]));
+	put(record, "same_host", json_boolean(s->same_host));
+	put_text(record, "provider", s->info->fabric_attr->prov_name);
+	put(record, "variables", config_record(s->cfg));
+	put(record, "environment", host_environment());
+	return record;
+}

@@ -1,0 +1,39 @@
+/* All that is known about one size. Every output format is printed from its record. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/stats.h"
+#include "session/session.h"
+
+/* A record lists this many passes; its totals cover them all. */
+#define PASSES_LISTED 1000
+
+/* What one side's measured passes cost it. */
+struct usage {
+	uint64_t wall_ns, cpu_ns;
+	uint64_t queued_ns; /* ready to run, but waiting for a core */
+};
+
+struct pass_entry {
+	uint64_t iterations, ns;
+	double core_distance_ns;
+};
+
+struct result {
+	uint64_t size;
+	unsigned transfers_per_iteration;
+	const char *call; /* that this side posted with, or NULL */
+	struct series measured, warmup;
+	bool unsteady; /* sampling ran out of time */
+
+	struct usage usage[SIDE_COUNT];
+	bool shared_core;
+	double nearest_ns, farthest_ns; /* core distances; NAN if unknown */
+	struct pass_entry passes[PASSES_LISTED];
+};
+
+json_t *result_record(const struct result *result, const struct session *s);
+
+/* The record that opens a run. */
+json_t *run_record(const struct session *s, char **argv);
