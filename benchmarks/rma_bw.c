@@ -3,11 +3,10 @@
 static const struct bench bench = {
 	.name = "fi_rma_bw",
 	.summary = "Bandwidth of RMA write, writedata and read",
-	.description =
-		"Streams transfers through a window. The clock starts with nothing in flight and\n"
-		"stops when the data has landed. Rates are per direction.",
+	.description = ABOUT_STREAMS,
 	.caps = FI_MSG | FI_RMA,
-	.options = OPTS_SWEEP | OPTS_WINDOW,
+	.style = STYLE_STREAM,
+	.options = OPTS_SWEEP | OPTS_SLOTS | OPTS_WINDOW,
 	SETTINGS({ "op", "write|writedata|read" }, { "endpoint", "rdm|msg" }),
 	.run_pass = bandwidth_rma,
 };

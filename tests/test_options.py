@@ -147,9 +147,9 @@ def test_a_withheld_mode_is_not_offered(options, demand):
 
 
 @pytest.mark.parametrize("options", [
-    "-p tcp -K -Q --threading safe --data-progress manual --control-progress auto",
+    "-p tcp -K --threading safe --data-progress manual --control-progress auto",
     "-p tcp -F fi_sockaddr_in6 -d lo -C 1",
-    "-p sockets -a fabmark-test --data-progress auto",
+    "-p sockets -Q -a fabmark-test --data-progress auto",
     "-p shm -H",
 ])
 def test_options_that_reach_the_provider(options):

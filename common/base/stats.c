@@ -4,7 +4,7 @@
 
 #include "base/arith.h"
 
-void series_add(struct series *series, uint64_t iterations, uint64_t ns)
+void series_add(struct series *series, uint64_t iterations, uint64_t ns, uint64_t elapsed_ns)
 {
 	double n = (double)iterations;
 
@@ -16,6 +16,7 @@ void series_add(struct series *series, uint64_t iterations, uint64_t ns)
 	series->passes++;
 	series->iterations += iterations;
 	series->ns += ns;
+	series->elapsed_ns += elapsed_ns;
 	series->sum_nn += n * n;
 	series->sum_nr += n * residual;
 	series->sum_rr += residual * residual;

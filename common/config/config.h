@@ -21,7 +21,20 @@ enum op {
 	OP_WRITEDATA,
 	OP_READ,
 	OP_MSG,
-	OP_TAGGED
+	OP_TAGGED,
+	OP_BASE,
+	OP_FETCH,
+	OP_COMPARE, /* atomics */
+	OP_FRESH,
+	OP_CACHED, /* registration */
+};
+enum datatype {
+	DATATYPE_INT32,
+	DATATYPE_UINT32,
+	DATATYPE_FLOAT,
+	DATATYPE_INT64,
+	DATATYPE_UINT64,
+	DATATYPE_DOUBLE
 };
 enum endpoint_type {
 	ENDPOINT_RDM,
@@ -79,7 +92,11 @@ enum address_format {
 enum option_group {
 	OPTS_SWEEP = 1 << 0,
 	OPTS_WINDOW = 1 << 1,
-	OPTS_PREPOST = 1 << 2,
+	OPTS_SLOTS = 1 << 2,
+	OPTS_PREPOST = 1 << 3,
+	OPTS_THREADS = 1 << 4,
+	OPTS_DATAGRAM = 1 << 5,
+	OPTS_ATOMIC = 1 << 6,
 	OPTS_NO_PROGRAM = 1 << 30,
 };
 
@@ -90,6 +107,7 @@ struct size_list {
 };
 
 struct core_list {
+	bool is_auto;
 	cpu_set_t cores;
 };
 
@@ -109,12 +127,13 @@ struct config {
 	char *given[OPTIONS_MAX]; /* by row, as typed here or by the peer */
 	char host[TEXT_MAX];
 
-	bool help, version, local;
+	bool help, version, local, persistent;
 	char source[TEXT_MAX], oob_address[TEXT_MAX];
 	uint64_t port, peer_port, oob_port, address_format, connections, timeout_ns;
 
 	char provider[TEXT_MAX], fabric[TEXT_MAX], domain[TEXT_MAX], av_name[TEXT_MAX];
-	uint64_t endpoint, op, direction;
+	uint64_t endpoint, op, direction, datatype, threads, loss_timeout_ns;
+	bool alternate;
 
 	struct size_list sizes;
 	uint64_t iterations, warmup, samples, duration_ns, window, slots;
@@ -150,6 +169,21 @@ bool config_given(const struct config *cfg, const void *field);
 const char *config_word(const struct config *cfg, const uint64_t *field);
 
 void config_print_help(const struct program *program);
+
+static inline bool op_is_message(uint64_t op)
+{
+	return op == OP_MSG || op == OP_TAGGED;
+}
+
+static inline bool op_is_atomic(uint64_t op)
+{
+	return op == OP_BASE || op == OP_FETCH || op == OP_COMPARE;
+}
+
+static inline uint64_t datatype_size(uint64_t datatype)
+{
+	return datatype <= DATATYPE_FLOAT ? 4 : 8;
+}
 
 static inline bool config_is_client(const struct config *cfg)
 {

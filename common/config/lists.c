@@ -76,14 +76,14 @@ const char *parse_size_list(char *text, struct size_list *list)
 
 const char *parse_core_list(char *text, struct core_list *list)
 {
-	memset(list, 0, sizeof(*list));
-	while (text) {
+	*list = (struct core_list){ .is_auto = !strcasecmp(text, "auto") };
+	while (text && !list->is_auto) {
 		char *upper = strsep(&text, ","), *lower = strsep(&upper, "-");
 		uint64_t first, last;
 
 		if (parse_count(text_trim(lower), &first) ||
 		    parse_count(text_trim(upper ? upper : lower), &last) || last < first)
-			return "not a list of cores such as 0,2-4";
+			return "neither auto nor a list of cores such as 0,2-4";
 		if (last >= CPU_SETSIZE)
 			return "core numbers end at 1023";
 		while (first <= last)

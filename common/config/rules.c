@@ -1,6 +1,8 @@
 /* What options mean together. */
 #include "config/config.h"
 
+#include <inttypes.h>
+
 /* An option that could not act is refused, since ignoring it would mislabel the result. */
 static const char *contradiction(const struct config *cfg)
 {
@@ -8,6 +10,12 @@ static const char *contradiction(const struct config *cfg)
 
 	if (cfg->local && cfg->host[0])
 		return "--local starts its own server, so it takes no host";
+	if (cfg->persistent && config_is_client(cfg))
+		return "--persistent is for a server, so it takes neither a host nor --local";
+	if (cfg->alternate && cfg->direction == DIRECTION_BI)
+		return "-g gives each thread one direction, so it does not go with --direction bi";
+	if (injects && (cfg->op == OP_FETCH || cfg->op == OP_COMPARE))
+		return "-j does not apply to atomics that fetch: they are never injected";
 	if (cfg->local && cfg->oob_address[0])
 		return "--local meets on loopback, so it takes no -O";
 	if (!cfg->host[0] && cfg->port != UNSET && cfg->peer_port != UNSET &&
@@ -40,13 +48,38 @@ int config_check(const struct config *cfg, struct error *err)
 	return problem ? fail(err, STATUS_FAILED, "%s", problem) : 0;
 }
 
+static int fit_sizes_to_elements(struct config *cfg, struct error *err)
+{
+	struct size_list *sizes = &cfg->sizes;
+	uint64_t element = datatype_size(cfg->datatype), kept = 0;
+
+	if (!config_given(cfg, sizes))
+		sizes->bytes[0] = element;
+	for (uint64_t i = 0; i < sizes->count; i++) {
+		if (sizes->bytes[i] && sizes->bytes[i] % element == 0)
+			sizes->bytes[kept++] = sizes->bytes[i];
+		else if (!sizes->is_preset)
+			return fail(err, STATUS_FAILED,
+				    "-S %" PRIu64 ": not a whole number of %s elements, of %" PRIu64
+				    " bytes each",
+				    sizes->bytes[i], config_word(cfg, &cfg->datatype), element);
+	}
+	sizes->count = kept;
+	return 0;
+}
+
 int config_complete(struct config *cfg, struct error *err)
 {
+	bool streams = cfg->program->options & OPTS_WINDOW;
+
 	TRY(config_check(cfg, err));
+	if (!streams)
+		cfg->window = 1;
 	if (cfg->direction == UNSET)
-		cfg->direction =
-			cfg->op == OP_WRITE || cfg->op == OP_READ ? DIRECTION_BI : DIRECTION_UNI;
+		cfg->direction = streams && (cfg->op == OP_WRITE || cfg->op == OP_READ)
+					 ? DIRECTION_BI
+					 : DIRECTION_UNI;
 	if (cfg->slots == UNSET)
 		cfg->slots = cfg->window;
-	return 0;
+	return op_is_atomic(cfg->op) ? fit_sizes_to_elements(cfg, err) : 0;
 }

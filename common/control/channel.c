@@ -61,10 +61,18 @@ void channel_stop(struct channel *ch, int status, const char *format, ...)
 	pthread_mutex_unlock(&ch->lock);
 }
 
+void channel_stop_for(struct channel *ch, const struct error *why)
+{
+	pthread_mutex_lock(&ch->lock);
+	ch->verdict_is_whole |= !ch->stopped;
+	channel_stop(ch, why->status, "%s", why->text);
+	pthread_mutex_unlock(&ch->lock);
+}
+
 int channel_verdict(struct channel *ch, const char *waiting_for, struct error *err)
 {
 	pthread_mutex_lock(&ch->lock);
-	if (ch->peer_aborted || ch->verdict.status == EINTR)
+	if (ch->verdict_is_whole || ch->verdict.status == EINTR)
 		error_set(err, ch->verdict.status, "%s", ch->verdict.text);
 	else
 		error_set(err, ch->verdict.status, "%s, while waiting for %s", ch->verdict.text,
@@ -95,9 +103,11 @@ static void deliver(struct channel *ch, const char *text, size_t length)
 	} else if (!json_unpack(message, "{s:b}", "heartbeat", &active)) {
 		ch->peer_active |= active;
 	} else if (!json_unpack(message, "{s:i,s:s}", "abort", &status, "reason", &reason)) {
-		ch->peer_aborted = !ch->stopped;
-		channel_stop(ch, status > 0 && status <= 125 ? status : STATUS_FAILED,
-			     "on the %s: %s", ch->peer, reason);
+		struct error why = { 0 };
+
+		error_set(&why, status > 0 && status <= 125 ? status : STATUS_FAILED,
+			  "on the %s: %s", ch->peer, reason);
+		channel_stop_for(ch, &why);
 	} else if (json_array_size(ch->mail) == MAIL_MAX) {
 		give_up_on_peer(ch, "too many control messages");
 	} else {
@@ -185,6 +195,17 @@ int channel_send(struct channel *ch, const char *type, json_t *body)
 	return 0;
 }
 
+bool channel_has_mail(struct channel *ch)
+{
+	pthread_mutex_lock(&ch->lock);
+	pump(ch);
+
+	bool any = json_array_size(ch->mail);
+
+	pthread_mutex_unlock(&ch->lock);
+	return any;
+}
+
 static json_t *take_mail(struct channel *ch, bool *stopped)
 {
 	pthread_mutex_lock(&ch->lock);
@@ -247,10 +268,31 @@ int channel_exchange(struct channel *ch, const char *type, json_t *ours, json_t 
 	return channel_receive(ch, type, theirs);
 }
 
+int channel_trade_numbers(struct channel *ch, const char *type, const uint64_t *ours,
+			  uint64_t *theirs, size_t count)
+{
+	json_t *list = json_array(), *reply;
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(list, json_integer((json_int_t)min_u64(ours[i], INT64_MAX)));
+	TRY(channel_exchange(ch, type, json_pack("{s:o}", "numbers", list), &reply));
+	list = json_object_get(reply, "numbers");
+
+	bool valid = json_array_size(list) == count;
+
+	for (size_t i = 0; i < count; i++) {
+		json_t *number = json_array_get(list, i);
+
+		valid &= json_is_integer(number) && json_integer_value(number) >= 0;
+		theirs[i] = (uint64_t)json_integer_value(number);
+	}
+	json_decref(reply);
+	return valid ? 0 : channel_malformed(ch, type);
+}
+
 int channel_barrier(struct channel *ch, const char *type)
 {
-	TRY(channel_send(ch, type, json_object()));
-	return channel_unpack(ch, type, "{}");
+	return channel_trade_numbers(ch, type, NULL, NULL, 0);
 }
 
 int channel_malformed(struct channel *ch, const char *type)

@@ -33,7 +33,8 @@ struct channel {
 	char *inbox;
 	size_t filled;
 	json_t *mail;
-	bool heard, peer_active, at_end, peer_aborted;
+	bool heard, peer_active, at_end;
+	bool verdict_is_whole; /* it would not help to add what was being waited for */
 	struct error verdict;
 };
 
@@ -51,6 +52,10 @@ int channel_receive(struct channel *ch, const char *type, json_t **body);
 int channel_unpack(struct channel *ch, const char *type, const char *format, ...);
 
 int channel_exchange(struct channel *ch, const char *type, json_t *ours, json_t **theirs);
+/* Each side gives `count` numbers and gets the other's. They top out at INT64_MAX. */
+int channel_trade_numbers(struct channel *ch, const char *type, const uint64_t *ours,
+			  uint64_t *theirs, size_t count);
+
 int channel_barrier(struct channel *ch, const char *type);
 
 /* Fails because the peer's message of this type made no sense. */
@@ -66,6 +71,12 @@ void channel_close(struct channel *ch);
 /* Ends every wait with this failure, unless an earlier one did. */
 __attribute__((format(printf, 3, 4))) void channel_stop(struct channel *ch, int status,
 							const char *format, ...);
+
+/* The same with a failure of this side's that is complete as it stands. */
+void channel_stop_for(struct channel *ch, const struct error *why);
+
+/* Whether channel_receive would return a message at once. */
+bool channel_has_mail(struct channel *ch);
 
 /* Fails with the reason that the run was stopped, and what it was then waiting for. */
 int channel_verdict(struct channel *ch, const char *waiting_for, struct error *err);

@@ -27,6 +27,25 @@ int child_fork(pid_t *pid, struct error *err)
 	return 0;
 }
 
+static int judge(int outcome, const char *name, struct error *err)
+{
+	if (WIFSIGNALED(outcome))
+		return fail(err, STATUS_FAILED, "%s ended by signal: %s", name,
+			    strsignal(WTERMSIG(outcome)));
+	if (WEXITSTATUS(outcome))
+		return fail(err, WEXITSTATUS(outcome), "%s exited with status %d", name,
+			    WEXITSTATUS(outcome));
+	return 0;
+}
+
+int child_await(pid_t pid, const char *name, struct error *err)
+{
+	int outcome = 0;
+
+	TEMP_FAILURE_RETRY(waitpid(pid, &outcome, 0));
+	return judge(outcome, name, err);
+}
+
 int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *err)
 {
 	uint64_t deadline = add_u64(now_ns(), patience_ns);
@@ -37,11 +56,5 @@ int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *
 			kill(pid, SIGKILL);
 		usleep(500);
 	}
-	if (WIFSIGNALED(outcome))
-		return fail(err, STATUS_FAILED, "%s ended by signal: %s", name,
-			    strsignal(WTERMSIG(outcome)));
-	if (WEXITSTATUS(outcome))
-		return fail(err, WEXITSTATUS(outcome), "%s exited with status %d", name,
-			    WEXITSTATUS(outcome));
-	return 0;
+	return judge(outcome, name, err);
 }

@@ -9,5 +9,8 @@
 /* As fork: `*pid` is 0 in the child. */
 int child_fork(pid_t *pid, struct error *err);
 
-/* Waits for the child, and kills it if it takes longer than this. Fails unless it exited 0. */
+/* Waits for the child. Fails unless it exited 0. */
+int child_await(pid_t pid, const char *name, struct error *err);
+
+/* The same, but kills it if it takes longer than this. */
 int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *err);

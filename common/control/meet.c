@@ -143,6 +143,12 @@ int listener_accept(struct listener *listener, int *fd, struct error *err)
 	return err->status;
 }
 
+void listener_stop(struct listener *listener)
+{
+	for (size_t i = 0; i < listener->socket_count; i++)
+		shutdown(listener->sockets[i], SHUT_RDWR);
+}
+
 void listener_close(struct listener *listener)
 {
 	while (listener->caller_count)

@@ -26,6 +26,9 @@ int listener_open(struct listener *listener, const struct address_list *where, u
 /* Waits without limit for a real client, and drops every other caller. */
 int listener_accept(struct listener *listener, int *fd, struct error *err);
 
+/* Frees the port now, even if another thread or process still has the sockets open. */
+void listener_stop(struct listener *listener);
+
 void listener_close(struct listener *listener);
 
 struct call {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -59,9 +60,11 @@ static void *keep_watch(void *argument)
 	struct channel *ch = watch->channel;
 	struct pollfd fds[] = { { watch->quit_fd, POLLIN, 0 },
 				{ ch->fd, POLLRDHUP, 0 },
-				{ signals_open(), POLLIN, 0 } };
-	int signals = fds[2].fd;
+				{ watch->signal_fd, POLLIN, 0 } };
 	struct spans spans = { 0 };
+
+	/* The kernel counts references on every socket call while a descriptor table is shared. */
+	unshare(CLONE_FILES);
 
 	for (uint64_t before = now_ns(); !fds[0].revents; poll(fds, LENGTH(fds), TICK_MS)) {
 		/* Time that this process spent suspended is not the peer's fault. */
@@ -82,13 +85,13 @@ static void *keep_watch(void *argument)
 		if (fds[2].revents)
 			fds[2].fd = -1;
 	}
-	close(signals);
 	return NULL;
 }
 
 int watch_start(struct watch *watch, struct channel *channel)
 {
 	watch->channel = channel;
+	watch->signal_fd = signals_open();
 	watch->quit_fd = eventfd(0, EFD_CLOEXEC);
 
 	int code = watch->quit_fd < 0 ? errno
@@ -97,6 +100,7 @@ int watch_start(struct watch *watch, struct channel *channel)
 	if (!code)
 		return 0;
 	close(watch->quit_fd);
+	close(watch->signal_fd);
 	watch->channel = NULL;
 	return fail_errno(channel->err, code, "cannot start a thread");
 }
@@ -108,5 +112,6 @@ void watch_end(struct watch *watch)
 	eventfd_write(watch->quit_fd, 1);
 	pthread_join(watch->thread, NULL);
 	close(watch->quit_fd);
+	close(watch->signal_fd);
 	watch->channel = NULL;
 }

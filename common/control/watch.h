@@ -8,7 +8,7 @@
 #include "control/channel.h"
 
 struct watch {
-	/* Both are called on the watch thread. */
+	/* Both are called on the watch thread, which has only the descriptors of its start. */
 	void (*tick)(void *context); /* ten times a second */
 	/* The main thread did not come back. Must end the process. */
 	void (*give_up)(void *context, const struct error *why);
@@ -16,7 +16,7 @@ struct watch {
 
 	struct channel *channel;
 	pthread_t thread;
-	int quit_fd;
+	int quit_fd, signal_fd;
 };
 
 int watch_start(struct watch *watch, struct channel *channel);

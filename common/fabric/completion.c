@@ -167,6 +167,12 @@ static int give_way(struct endpoint *ep)
 	return ep->receives.counter ? read_queue(ep, false) : 0;
 }
 
+static void rest(const struct endpoint *ep)
+{
+	for (uint64_t until = now_ns() + ep->rest_ns; now_ns() < until;)
+		continue;
+}
+
 static void sleep_on_fd(struct endpoint *ep, struct fid *object, int fd)
 {
 	if (fi_trywait(ep->fabric, &object, 1) == FI_SUCCESS)
@@ -229,6 +235,10 @@ static inline int wait_once(struct endpoint *ep, enum awaited awaited, const cha
 	}
 	ep->idle_polls++;
 	TRY(ep->sends.counter ? read_counters(ep, awaited) : read_queue(ep, false));
+	if (!ep->idle_polls)
+		return 0;
+	if (ep->rest_ns)
+		rest(ep);
 	return ep->idle_polls < ep->patience ? 0 : give_way(ep);
 }
 
@@ -250,9 +260,9 @@ int endpoint_drain(struct endpoint *ep)
 	return 0;
 }
 
-int endpoint_await_messages(struct endpoint *ep, uint64_t count, const char *what)
+int endpoint_await(struct endpoint *ep, const uint64_t *tally, uint64_t count, const char *what)
 {
-	while (ep->messages < count)
+	while (*tally < count)
 		TRY(wait_once(ep, AWAIT_ARRIVALS, what));
 	return 0;
 }

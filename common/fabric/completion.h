@@ -25,8 +25,8 @@ int endpoint_spin(struct endpoint *ep, const char *what);
 /* Waits until every send, write and read has completed. */
 int endpoint_drain(struct endpoint *ep);
 
-/* Waits until this many messages have arrived since the endpoint was opened. */
-int endpoint_await_messages(struct endpoint *ep, uint64_t count, const char *what);
+/* Waits until `tally`, the endpoint's count of messages or of notices, reaches `count`. */
+int endpoint_await(struct endpoint *ep, const uint64_t *tally, uint64_t count, const char *what);
 
 /* Fails with a libfabric error of the data path, or with the peer's end if that caused it. */
 int endpoint_failed(struct endpoint *ep, ssize_t code, const char *what);

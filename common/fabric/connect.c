@@ -77,8 +77,7 @@ static int accept_client(struct endpoint *ep, const struct endpoint_plan *plan)
 	TRY(required(fi_listen(ep->listener), "fi_listen", ep->err));
 	TRY(send_name(ep, &ep->listener->fid));
 	TRY(await_event(ep, FI_CONNREQ, &entry));
-	ep->listener_info = ep->info;
-	ep->info = entry.info;
+	ep->request = entry.info;
 	TRY(endpoint_create(ep, plan));
 	TRY(required(fi_accept(ep->ep, NULL, 0), "fi_accept", ep->err));
 	return await_event(ep, FI_CONNECTED, &entry);

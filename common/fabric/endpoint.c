@@ -14,11 +14,11 @@ static enum fi_wait_obj wait_object(const struct endpoint *ep)
 				      : FI_WAIT_NONE;
 }
 
-static int get_wait_fd(struct endpoint *ep, struct fid *object, int *fd)
+static int get_wait_fd(struct endpoint *ep, struct fid *object, const char *what, int *fd)
 {
 	if (ep->wait != WAIT_FD)
 		return 0;
-	return optional(fi_control(object, FI_GETWAIT, fd), "-c fd", ep->err);
+	return optional(fi_control(object, FI_GETWAIT, fd), what, ep->err);
 }
 
 static int open_pool(struct endpoint *ep, struct pool *pool, uint64_t capacity, bool counted)
@@ -37,7 +37,7 @@ static int open_pool(struct endpoint *ep, struct pool *pool, uint64_t capacity, 
 		     attr.wait_obj == FI_WAIT_NONE ? "counters"
 						   : "counters with this wait method (-c)",
 		     ep->err));
-	return get_wait_fd(ep, &pool->counter->fid, &pool->fd);
+	return get_wait_fd(ep, &pool->counter->fid, "-c fd with counters", &pool->fd);
 }
 
 /* One queue serves both directions, so each poll drives the provider once. */
@@ -53,7 +53,7 @@ static int open_queues(struct endpoint *ep, const struct endpoint_plan *plan)
 	TRY(attr.wait_obj == FI_WAIT_NONE
 		    ? required(code, "fi_cq_open", ep->err)
 		    : optional(code, ep->wait == WAIT_FD ? "-c fd" : "-c sread", ep->err));
-	TRY(get_wait_fd(ep, &ep->cq->fid, &ep->cq_fd));
+	TRY(get_wait_fd(ep, &ep->cq->fid, "-c fd", &ep->cq_fd));
 	TRY(open_pool(ep, &ep->sends, plan->sends, counted));
 	return open_pool(ep, &ep->receives, plan->receives, counted && !plan->has_notices);
 }
@@ -104,6 +104,30 @@ static int open_address_vector(struct endpoint *ep)
 	return bind_to(ep, ep->ep, &ep->av->fid, 0);
 }
 
+enum fi_datatype atomic_datatype(const struct config *cfg)
+{
+	static const enum fi_datatype types[] = { FI_INT32, FI_UINT32, FI_FLOAT,
+						  FI_INT64, FI_UINT64, FI_DOUBLE };
+
+	return types[cfg->datatype];
+}
+
+static int limit_atomics(struct endpoint *ep)
+{
+	const struct config *cfg = ep->cfg;
+	enum fi_datatype type = atomic_datatype(cfg);
+	size_t count = 0;
+	int code = cfg->op == OP_BASE    ? fi_atomicvalid(ep->ep, type, FI_SUM, &count)
+		   : cfg->op == OP_FETCH ? fi_fetch_atomicvalid(ep->ep, type, FI_SUM, &count)
+					 : fi_compare_atomicvalid(ep->ep, type, FI_CSWAP, &count);
+
+	if (code || !count)
+		return fail(ep->err, STATUS_UNSUPPORTED, "the provider has no %s atomic on %s",
+			    config_word(cfg, &cfg->op), config_word(cfg, &cfg->datatype));
+	ep->size_limit = min_u64(ep->size_limit, mul_u64(count, datatype_size(cfg->datatype)));
+	return 0;
+}
+
 /* The size options can be lower than fi_info's limits, and differ between messages and RMA. */
 static int settle_limits(struct endpoint *ep)
 {
@@ -125,11 +149,12 @@ static int settle_limits(struct endpoint *ep)
 			    "-j %zu: the provider injects at most %zu bytes",
 			    (size_t)ep->cfg->inject, ep->inject_limit);
 	ep->inject_limit = min_u64(ep->inject_limit, ep->cfg->inject);
-	return 0;
+	return op_is_atomic(ep->cfg->op) ? limit_atomics(ep) : 0;
 }
 
 int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
 {
+	struct fi_info *info = ep->request ? ep->request : ep->info;
 	size_t data_bytes = ep->info->domain_attr->cq_data_size;
 
 	ep->cq_data_mask = data_bytes < 8 ? (UINT64_C(1) << 8 * data_bytes) - 1 : UINT64_MAX;
@@ -137,12 +162,12 @@ int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
 	ep->receive_prefix = provider_prefix(ep->info, FI_RECV);
 	ep->notice_takes_receive = provider_demands(ep->info, FI_RX_CQ_DATA);
 
-	TRY(required(fi_domain(ep->fabric, ep->info, &ep->domain, NULL), "fi_domain", ep->err));
+	TRY(required(fi_domain(ep->fabric, info, &ep->domain, NULL), "fi_domain", ep->err));
 	if (ep->cfg->domain_eq)
 		TRY(optional(fi_domain_bind(ep->domain, &ep->eq->fid, 0),
 			     "an event queue on the domain (-Q)", ep->err));
 	TRY(open_queues(ep, plan));
-	TRY(required(fi_endpoint(ep->domain, ep->info, &ep->ep, NULL), "fi_endpoint", ep->err));
+	TRY(required(fi_endpoint(ep->domain, info, &ep->ep, NULL), "fi_endpoint", ep->err));
 	TRY(open_receiver(ep));
 	TRY(ep->cfg->endpoint == ENDPOINT_MSG ? bind_to(ep, ep->ep, &ep->eq->fid, 0)
 					      : open_address_vector(ep));
@@ -185,5 +210,5 @@ void endpoint_close(struct endpoint *ep)
 	CLOSE_FID(ep->eq);
 	CLOSE_FID(ep->fabric);
 	fi_freeinfo(ep->info);
-	fi_freeinfo(ep->listener_info);
+	fi_freeinfo(ep->request);
 }

@@ -8,8 +8,16 @@
 /* What the provider may use until an operation completes (FI_CONTEXT2, FI_ASYNC_IOV). */
 struct operation {
 	struct fi_context2 context;
-	struct iovec local;
-	struct fi_rma_iov remote;
+	union {
+		struct {
+			struct iovec local;
+			struct fi_rma_iov remote;
+		};
+		struct {
+			struct fi_ioc planes[3];
+			struct fi_rma_ioc remote;
+		} atomic;
+	};
 	void *descriptor;
 };
 
@@ -45,13 +53,15 @@ struct endpoint {
 
 	bool congested; /* no completion need be coming, so the next wait must not sleep */
 	unsigned idle_polls, patience;
+	unsigned rest_ns; /* after a poll that found nothing */
 	enum wait_method wait;
 	int cq_fd;
 
 	struct channel *channel;
 	struct error *err;
 	const struct config *cfg;
-	struct fi_info *info, *listener_info;
+	struct fi_info *info;
+	struct fi_info *request; /* a connection request; it may leave out much of the above */
 	struct fid_fabric *fabric;
 	struct fid_domain *domain;
 	struct fid_eq *eq;
@@ -84,6 +94,8 @@ void endpoint_unlink(const struct endpoint *ep);
 /* Ends all transfers; regions can then be closed, and after them the rest. */
 void endpoint_stop(struct endpoint *ep);
 void endpoint_close(struct endpoint *ep);
+
+enum fi_datatype atomic_datatype(const struct config *cfg);
 
 /* Between endpoint.c and connect.c. */
 int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan);

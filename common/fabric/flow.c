@@ -40,6 +40,18 @@ ALWAYS_INLINE ssize_t post_plain(const struct flow *f, enum verb verb, size_t of
 		return fi_send(ep->ep, local, f->length, f->descriptor, ep->peer, context);
 	case VERB_TAGGED_SEND:
 		return fi_tsend(ep->ep, local, f->length, f->descriptor, ep->peer, TAG, context);
+	case VERB_ATOMIC:
+		return fi_atomic(ep->ep, local, f->elements, f->descriptor, ep->peer,
+				 f->address + offset, f->key, f->datatype, FI_SUM, context);
+	case VERB_FETCH_ATOMIC:
+		return fi_fetch_atomic(ep->ep, local, f->elements, f->descriptor,
+				       local + PLANE_RESULT * f->span, f->descriptor, ep->peer,
+				       f->address + offset, f->key, f->datatype, FI_SUM, context);
+	case VERB_COMPARE_ATOMIC:
+		return fi_compare_atomic(
+			ep->ep, local, f->elements, f->descriptor, local + PLANE_COMPARE * f->span,
+			f->descriptor, local + PLANE_RESULT * f->span, f->descriptor, ep->peer,
+			f->address + offset, f->key, f->datatype, FI_CSWAP, context);
 	case VERB_RECEIVE:
 		return fi_recv(ep->receiver, local, f->length, f->descriptor, FI_ADDR_UNSPEC,
 			       context);
@@ -62,11 +74,42 @@ ALWAYS_INLINE ssize_t post_inject(const struct flow *f, enum verb verb, size_t o
 	case VERB_WRITEDATA:
 		return fi_inject_writedata(ep->ep, local, f->length, cq_data_of(ep, transfer),
 					   ep->peer, f->address + offset, f->key);
+	case VERB_ATOMIC:
+		return fi_inject_atomic(ep->ep, local, f->elements, ep->peer, f->address + offset,
+					f->key, f->datatype, FI_SUM);
 	case VERB_SEND:
 		return fi_inject(ep->ep, local, f->length, ep->peer);
 	default:
 		return fi_tinject(ep->ep, local, f->length, ep->peer, TAG);
 	}
+}
+
+static ssize_t post_flagged_atomic(const struct flow *f, size_t offset, struct operation *op,
+				   void *context, uint64_t flags)
+{
+	struct fi_ioc *planes = op->atomic.planes;
+	const struct fi_msg_atomic atomic = { planes,
+					      &op->descriptor,
+					      1,
+					      f->ep->peer,
+					      &op->atomic.remote,
+					      1,
+					      f->datatype,
+					      f->verb == VERB_COMPARE_ATOMIC ? FI_CSWAP : FI_SUM,
+					      context,
+					      0 };
+
+	for (size_t plane = 0; plane < PLANE_COUNT; plane++)
+		planes[plane] = (struct fi_ioc){ f->local + offset + plane * f->span, f->elements };
+	op->atomic.remote = (struct fi_rma_ioc){ f->address + offset, f->elements, f->key };
+	op->descriptor = f->descriptor;
+	if (f->verb == VERB_ATOMIC)
+		return fi_atomicmsg(f->ep->ep, &atomic, flags);
+	if (f->verb == VERB_FETCH_ATOMIC)
+		return fi_fetch_atomicmsg(f->ep->ep, &atomic, &planes[PLANE_RESULT],
+					  &op->descriptor, 1, flags);
+	return fi_compare_atomicmsg(f->ep->ep, &atomic, &planes[PLANE_COMPARE], &op->descriptor, 1,
+				    &planes[PLANE_RESULT], &op->descriptor, 1, flags);
 }
 
 ALWAYS_INLINE ssize_t post_flagged(const struct flow *f, enum verb verb, size_t offset,
@@ -75,6 +118,8 @@ ALWAYS_INLINE ssize_t post_flagged(const struct flow *f, enum verb verb, size_t 
 {
 	const struct endpoint *ep = f->ep;
 
+	if (verb >= VERB_ATOMIC)
+		return post_flagged_atomic(f, offset, op, context, flags);
 	op->local = (struct iovec){ f->local + offset, f->length };
 	op->remote = (struct fi_rma_iov){ f->address + offset, f->length, f->key };
 	op->descriptor = f->descriptor;
@@ -161,6 +206,13 @@ ALWAYS_INLINE int post_burst(struct flow *f, uint64_t count, enum verb verb, enu
 	X(TAGGED_SEND, PLAIN, "fi_tsend") \
 	X(TAGGED_SEND, INJECT, "fi_tinject") \
 	X(TAGGED_SEND, FLAGGED, "fi_tsendmsg") \
+	X(ATOMIC, PLAIN, "fi_atomic") \
+	X(ATOMIC, INJECT, "fi_inject_atomic") \
+	X(ATOMIC, FLAGGED, "fi_atomicmsg") \
+	X(FETCH_ATOMIC, PLAIN, "fi_fetch_atomic") \
+	X(FETCH_ATOMIC, FLAGGED, "fi_fetch_atomicmsg") \
+	X(COMPARE_ATOMIC, PLAIN, "fi_compare_atomic") \
+	X(COMPARE_ATOMIC, FLAGGED, "fi_compare_atomicmsg") \
 	X(RECEIVE, PLAIN, "fi_recv") \
 	X(TAGGED_RECEIVE, PLAIN, "fi_trecv")
 
@@ -203,11 +255,19 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 		.stride = slots->stride,
 		.span = slots->stride * slots->count,
 		.descriptor = plan->local->descriptor,
-		.address = plan->remote ? plan->remote->address + slots->headroom : 0,
-		.key = plan->remote ? plan->remote->key : 0,
+		.datatype = atomic_datatype(ep->cfg),
+		.elements = slots->size / datatype_size(ep->cfg->datatype),
 		/* Without this flag, some providers' fi_*msg calls complete silently. */
 		.flags = plan->flags | (ep->sends.counter ? 0 : FI_COMPLETION),
 	};
+	if (plan->remote)
+		flow_retarget(flow, plan->remote);
+}
+
+void flow_retarget(struct flow *flow, const struct remote_region *remote)
+{
+	flow->address = remote->address;
+	flow->key = remote->key;
 }
 
 int flow_retry(struct flow *flow)

@@ -9,6 +9,9 @@ enum verb {
 	VERB_READ,
 	VERB_SEND,
 	VERB_TAGGED_SEND,
+	VERB_ATOMIC,
+	VERB_FETCH_ATOMIC,
+	VERB_COMPARE_ATOMIC,
 	VERB_RECEIVE,
 	VERB_TAGGED_RECEIVE,
 };
@@ -17,12 +20,25 @@ enum verb {
 struct slots {
 	uint64_t count;
 	size_t size, stride;
-	size_t headroom; /* before each payload, for FI_MSG_PREFIX */
+	size_t headroom; /* before each message, for FI_MSG_PREFIX */
 };
 
 static inline size_t slot_offset(const struct slots *slots, uint64_t transfer)
 {
 	return transfer % slots->count * slots->stride + slots->headroom;
+}
+
+/* An atomic's local region has three runs of slots. */
+enum plane {
+	PLANE_OPERAND,
+	PLANE_RESULT,
+	PLANE_COMPARE,
+	PLANE_COUNT
+};
+
+static inline size_t plane_offset(const struct slots *slots, enum plane plane)
+{
+	return plane * slots->count * slots->stride;
 }
 
 struct flow {
@@ -36,6 +52,8 @@ struct flow {
 	void *descriptor;
 	uint64_t address, key;
 	uint64_t flags;
+	enum fi_datatype datatype;
+	size_t elements;
 	enum verb verb;
 	bool injects;
 	const char *call; /* its name */
@@ -51,6 +69,9 @@ struct flow_plan {
 
 /* Picks the cheapest call that does the job. The first transfer is number 0. */
 void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *plan);
+
+/* Aims the flow at another region of the peer's. */
+void flow_retarget(struct flow *flow, const struct remote_region *remote);
 
 /* Posts what fits now, up to `count`, and advances `next`. */
 static inline int flow_post(struct flow *flow, uint64_t count)

@@ -103,6 +103,29 @@ static void add_choices(struct draft *draft, const struct config *cfg)
 		hints->domain_attr->name = must(strdup(cfg->domain));
 }
 
+static bool is_named(const char *name, const char *wanted)
+{
+	return !wanted || (name && !strcasecmp(name, wanted));
+}
+
+/* ofi_rxm over tcp pays no heed to these names, and would measure another interface. */
+static struct fi_info *keep_named(struct fi_info *list, const struct fi_info *hints)
+{
+	for (struct fi_info **at = &list; *at;) {
+		struct fi_info *info = *at;
+
+		if (is_named(info->fabric_attr->name, hints->fabric_attr->name) &&
+		    is_named(info->domain_attr->name, hints->domain_attr->name)) {
+			at = &info->next;
+		} else {
+			*at = info->next;
+			info->next = NULL;
+			fi_freeinfo(info);
+		}
+	}
+	return list;
+}
+
 /* Every match of the first `draft->limit` needs. */
 static struct fi_info *ask(const struct needs *needs, struct draft *draft)
 {
@@ -122,8 +145,9 @@ static struct fi_info *ask(const struct needs *needs, struct draft *draft)
 	int code = fi_getinfo(api_version(), bound ? node.text : NULL, bound ? service : NULL,
 			      bound ? FI_SOURCE : 0, draft->hints, &list);
 
+	list = code ? NULL : keep_named(list, draft->hints);
 	fi_freeinfo(draft->hints);
-	return code ? NULL : list;
+	return list;
 }
 
 struct fi_info *needs_match(const struct needs *needs)

@@ -8,9 +8,9 @@
 
 const char *proof_name(enum proof proof)
 {
-	static const char *const names[] = { "ordered-send",      "shm-queue", "fence",
-					     "delivery-complete", "cq-data",   "pattern",
-					     "receipt",           "completion" };
+	static const char *const names[] = { "ordered-send",      "shm-queue",  "fence",
+					     "delivery-complete", "cq-data",    "pattern",
+					     "receipt",           "completion", "last-byte" };
 
 	return names[proof];
 }
@@ -195,5 +195,6 @@ enum proof provider_prove_writes(const struct needs *needs, struct fi_info **inf
 		return PROOF_FENCE;
 	if (upgrade(&same, &delivery, info))
 		return PROOF_DELIVERY;
-	return upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA : PROOF_PATTERN;
+	return needs->cfg->op == OP_WRITE && upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA
+									    : PROOF_PATTERN;
 }

@@ -12,7 +12,8 @@ enum proof {
 	PROOF_CQ_DATA,    /* the target counts one entry per write, and replies */
 	PROOF_PATTERN,    /* the target polls every byte of every write, and replies */
 	PROOF_RECEIPT,    /* the receiver counts messages, and replies */
-	PROOF_COMPLETION, /* reads complete only once the data is back */
+	PROOF_COMPLETION, /* reads and fetches complete only once the data is back */
+	PROOF_LAST_BYTE,  /* ping-pong: the target polls the last byte, and writes back */
 };
 
 const char *proof_name(enum proof proof);

@@ -8,10 +8,15 @@ int region_register(struct region *region, struct endpoint *ep, uint64_t access)
 {
 	int mode = ep->info->domain_attr->mr_mode;
 	struct iovec memory = { region->buffer.base, region->buffer.size };
+
+	/* A region that is registered again keeps its key, so that keys never run out. */
+	if (!region->requested_key)
+		region->requested_key = ++ep->keys_requested;
+
 	struct fi_mr_attr attr = { .mr_iov = &memory,
 				   .iov_count = 1,
 				   .access = access,
-				   .requested_key = ++ep->keys_requested };
+				   .requested_key = region->requested_key };
 
 	if (!(mode & FI_MR_LOCAL) && !(access & (FI_REMOTE_READ | FI_REMOTE_WRITE)))
 		return 0;
@@ -33,10 +38,13 @@ int region_register(struct region *region, struct endpoint *ep, uint64_t access)
 	return 0;
 }
 
-void region_unregister(struct region *region)
+int region_unregister(struct region *region)
 {
-	CLOSE_FID(region->mr);
+	int code = region->mr ? fi_close(&region->mr->fid) : 0;
+
+	region->mr = NULL;
 	region->descriptor = NULL;
+	return code;
 }
 
 static int describe(struct endpoint *ep, const struct region *region, json_t **description)

@@ -7,6 +7,7 @@
 struct region {
 	struct buffer buffer;
 	struct fid_mr *mr;
+	uint32_t requested_key;
 	void *descriptor; /* NULL unless the provider wants one */
 };
 
@@ -17,7 +18,8 @@ struct remote_region {
 
 /* Registers the region's buffer, unless the access is only local and the provider does not care. */
 int region_register(struct region *region, struct endpoint *ep, uint64_t access);
-void region_unregister(struct region *region);
+/* Returns libfabric's code. */
+int region_unregister(struct region *region);
 
 /* Tells the peer how to reach `ours`, which may be unregistered, and learns the same of it. */
 int region_exchange(struct endpoint *ep, const struct region *ours, struct remote_region *theirs);

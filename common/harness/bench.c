@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "control/child.h"
 #include "control/signals.h"
 #include "harness/sweep.h"
 #include "session/placement.h"
@@ -53,30 +54,70 @@ static void give_up(void *context, const struct error *why)
 	_exit(exit_status(p, err.status));
 }
 
-static int measure(struct process *p)
+static enum style style_of(const struct bench *bench, const struct config *cfg)
+{
+	/* A read is a round trip by itself. */
+	if (bench->style == STYLE_PINGPONG && cfg->op == OP_READ)
+		return STYLE_SINGLE;
+	if (bench->style == STYLE_SINGLE && (cfg->window > 1 || cfg->direction == DIRECTION_BI))
+		return STYLE_STREAM;
+	return bench->style;
+}
+
+static int measure(struct process *p, int fd)
 {
 	struct session *s = &p->session;
 
 	s->watch = (struct watch){ .tick = draw_progress, .give_up = give_up, .context = p };
-	TRY(session_agree(s, &p->rendezvous, &p->cfg, &p->err));
-	TRY(session_equip(s, p->bench->caps));
+	TRY(session_agree(s, &p->rendezvous, fd, &p->cfg, &p->err));
+	TRY(session_equip(s, p->bench->caps, style_of(p->bench, &p->cfg)));
 	TRY(report_run(&p->report, s, p->argv));
 	TRY(sweep(p->bench, s, &p->report));
 	/* Once the client ends, a script may start the next server on this port. */
-	listener_close(&p->rendezvous.listener);
+	listener_stop(&p->rendezvous.listener);
 	return channel_barrier(&s->channel, "done");
+}
+
+/*
+ * Returns in a child, once for each client. Whatever a client's run leaks or crashes goes with
+ * its process, and its options do not carry over to the next.
+ */
+static int fork_for_each_client(struct process *p, int *fd)
+{
+	for (;;) {
+		struct error fate = { 0 };
+		pid_t child;
+
+		TRY(rendezvous_connect(&p->rendezvous, fd, &p->err));
+		TRY(report_start_file(&p->report, &p->err));
+		TRY(child_fork(&child, &p->err));
+		if (!child) {
+			listener_close(&p->rendezvous.listener);
+			return 0;
+		}
+		close(*fd);
+		/* A stop signal ends this process at once, and with it the child. */
+		signals_release();
+		if (child_await(child, "a client's server", &fate))
+			say("%s; waiting for the next client", fate.text);
+		signals_hold();
+	}
 }
 
 static int run(struct process *p)
 {
+	int fd;
+
 	TRY(placement_pin(&p->cfg, &p->err));
 	TRY(report_open_file(&p->report, &p->err));
 	signals_hold();
 	TRY(rendezvous_prepare(&p->rendezvous, &p->cfg, &p->err));
 	p->report.silent = p->rendezvous.is_local_server;
 	TRY(provider_check_name(p->cfg.provider, &p->err));
+	TRY(p->cfg.persistent ? fork_for_each_client(p, &fd)
+			      : rendezvous_connect(&p->rendezvous, &fd, &p->err));
 
-	int status = measure(p);
+	int status = measure(p, fd);
 
 	session_close(&p->session);
 	return status;

@@ -6,18 +6,25 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/sysfile.h"
+#include "session/placement.h"
 
 /* One side's account of a pass. */
-struct account {
-	json_int_t ns, wall_ns, cpu_ns, queued_ns;
-	int core;
-	double core_distance_ns; /* 0 if unknown */
+enum entry {
+	NS,
+	ELAPSED_NS,
+	CLOCK_COST_NS,
+	RELEASE_NS,
+	LOST,
+	WALL_NS,
+	CPU_NS,
+	QUEUED_NS,
+	CORE,
+	DISTANCE_PS,
+	ENTRIES
 };
 
-#define ACCOUNT_FORMAT "{s:I,s:I,s:I,s:I,s:i,s:f}"
-
 /* The second field of schedstat. */
-static uint64_t queued_ns(void)
+uint64_t thread_queued_ns(void)
 {
 	char text[96], *rest;
 
@@ -29,75 +36,76 @@ static uint64_t queued_ns(void)
 
 static struct usage usage_now(void)
 {
-	return (struct usage){ .queued_ns = queued_ns(),
+	return (struct usage){ .queued_ns = thread_queued_ns(),
 			       .wall_ns = now_ns(),
 			       .cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) };
 }
 
 void meter_start(struct meter *meter, struct session *s, bool is_warmup)
 {
+	meter->worst_queued_ns = 0;
 	meter->core_distance_ns =
 		is_warmup ? NAN : neighbour_distance_ns(&s->neighbour, &s->channel, s->is_client);
 	meter->start = usage_now();
 }
 
-static int trade_accounts(struct channel *ch, const struct account *a, struct account *b)
+int meter_await_server(struct link *link)
 {
-	TRY(channel_send(ch, "outcome",
-			 json_pack(ACCOUNT_FORMAT, "ns", a->ns, "wall", a->wall_ns, "cpu",
-				   a->cpu_ns, "queued", a->queued_ns, "core", a->core, "distance",
-				   a->core_distance_ns)));
-	TRY(channel_unpack(ch, "outcome", ACCOUNT_FORMAT, "ns", &b->ns, "wall", &b->wall_ns, "cpu",
-			   &b->cpu_ns, "queued", &b->queued_ns, "core", &b->core, "distance",
-			   &b->core_distance_ns));
-	if (b->ns < 1 || b->wall_ns < 0 || b->cpu_ns < 0 || b->queued_ns < 0)
-		return channel_malformed(ch, "outcome");
-	return 0;
+	struct channel *ch = link->ep.channel;
+
+	return link->is_client ? channel_unpack(ch, "ready", "{}")
+			       : channel_send(ch, "ready", json_object());
 }
 
-static void enter(struct result *result, uint64_t iterations, const struct account *accounts)
+static void enter(struct result *result, uint64_t iterations, uint64_t (*accounts)[ENTRIES])
 {
-	const struct account *client = &accounts[SIDE_CLIENT];
-	double distance = client->core_distance_ns > 0 ? client->core_distance_ns : NAN;
+	const uint64_t *client = accounts[SIDE_CLIENT];
+	double distance = client[DISTANCE_PS] ? (double)client[DISTANCE_PS] / 1000 : NAN;
 
 	if (result->measured.passes < PASSES_LISTED)
 		result->passes[result->measured.passes] =
-			(struct pass_entry){ iterations, (uint64_t)client->ns, distance };
-	series_add(&result->measured, iterations, (uint64_t)client->ns);
+			(struct pass_entry){ iterations, client[NS], distance };
+	result->release_ns += client[RELEASE_NS];
+	result->clock_cost_ns = max_u64(result->clock_cost_ns, client[CLOCK_COST_NS]);
+	result->lost += client[LOST];
 	result->nearest_ns = fmin(result->nearest_ns, distance);
 	result->farthest_ns = fmax(result->farthest_ns, distance);
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		result->usage[side].wall_ns += (uint64_t)accounts[side].wall_ns;
-		result->usage[side].cpu_ns += (uint64_t)accounts[side].cpu_ns;
-		result->usage[side].queued_ns += (uint64_t)accounts[side].queued_ns;
+		result->usage[side].wall_ns += accounts[side][WALL_NS];
+		result->usage[side].cpu_ns += accounts[side][CPU_NS];
+		result->usage[side].queued_ns += accounts[side][QUEUED_NS];
 	}
 }
 
-int meter_stop(struct meter *meter, struct session *s, const struct pass *pass, uint64_t ns,
-	       bool is_warmup)
+int meter_stop(struct meter *meter, struct session *s, const struct pass *pass,
+	       struct timing timing, bool is_warmup)
 {
 	struct usage end = usage_now();
-	struct account accounts[SIDE_COUNT];
+	struct result *result = pass->result;
+	uint64_t accounts[SIDE_COUNT][ENTRIES], *ours = accounts[session_side(s)];
+	uint64_t *client = accounts[SIDE_CLIENT];
 
-	accounts[session_side(s)] = (struct account){
-		.ns = (json_int_t)max_u64(ns, 1),
-		.wall_ns = (json_int_t)(end.wall_ns - meter->start.wall_ns),
-		.cpu_ns = (json_int_t)(end.cpu_ns - meter->start.cpu_ns),
-		.queued_ns = (json_int_t)(end.queued_ns - meter->start.queued_ns),
-		.core = sched_getcpu(),
-		.core_distance_ns = fmax(meter->core_distance_ns, 0),
-	};
-	TRY(trade_accounts(&s->channel, &accounts[session_side(s)],
-			   &accounts[session_other_side(s)]));
+	ours[NS] = timing.ns;
+	ours[ELAPSED_NS] = timing.elapsed_ns;
+	ours[CLOCK_COST_NS] = timing.clock_cost_ns;
+	ours[RELEASE_NS] = timing.release_ns;
+	ours[LOST] = timing.lost;
+	ours[WALL_NS] = end.wall_ns - meter->start.wall_ns;
+	ours[CPU_NS] = end.cpu_ns - meter->start.cpu_ns;
+	ours[QUEUED_NS] = max_u64(end.queued_ns - meter->start.queued_ns, meter->worst_queued_ns);
+	ours[CORE] = (uint64_t)placement_core();
+	ours[DISTANCE_PS] = (uint64_t)(1000 * fmax(meter->core_distance_ns, 0));
+	TRY(channel_trade_numbers(&s->channel, "outcome", ours, accounts[session_other_side(s)],
+				  ENTRIES));
 
-	bool shared = session_part_cores(s, accounts[SIDE_CLIENT].core, accounts[SIDE_SERVER].core);
+	bool shared = session_part_cores(s, client[CORE], accounts[SIDE_SERVER][CORE]);
 
-	if (is_warmup) {
-		series_add(&pass->result->warmup, pass->iterations,
-			   (uint64_t)accounts[SIDE_CLIENT].ns);
-		return 0;
+	client[NS] = max_u64(client[NS], 1);
+	if (!is_warmup) {
+		result->shared_core |= shared;
+		enter(result, pass->iterations, accounts);
 	}
-	pass->result->shared_core |= shared;
-	enter(pass->result, pass->iterations, accounts);
+	series_add(is_warmup ? &result->warmup : &result->measured, pass->iterations, client[NS],
+		   max_u64(client[NS], client[ELAPSED_NS]));
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/clock.h"
 #include "base/pattern.h"
+#include "harness/operands.h"
 
 static uint64_t key_of(const struct link *link, bool ours, uint64_t transfer)
 {
@@ -14,13 +15,44 @@ static uint64_t key_of(const struct link *link, bool ours, uint64_t transfer)
 			   transfer);
 }
 
+static bool is_atomic(const struct link *link)
+{
+	return op_is_atomic(link->ep.cfg->op);
+}
+
+static struct operands operands_of(const struct link *link, bool ours, uint64_t transfer)
+{
+	return (struct operands){ link->ep.cfg, key_of(link, ours, transfer), link->slots.size };
+}
+
+static void fill_operands(struct link *link, uint64_t transfer)
+{
+	static const enum operand contents[PLANE_COUNT] = { [PLANE_OPERAND] = OPERAND_GIVEN,
+							    [PLANE_RESULT] = OPERAND_SPOILED,
+							    [PLANE_COMPARE] = OPERAND_COMPARED };
+	struct operands operands = operands_of(link, true, transfer);
+
+	for (enum plane plane = 0; plane < PLANE_COUNT; plane++)
+		operands_write(&operands, contents[plane], &link->source.buffer,
+			       plane_offset(&link->slots, plane) +
+				       slot_offset(&link->slots, transfer));
+}
+
+void payload_fill_head(struct link *link, uint64_t transfer, size_t size)
+{
+	buffer_fill(&link->source.buffer, slot_offset(&link->slots, transfer), size,
+		    key_of(link, true, transfer));
+}
+
 void payload_fill(struct link *link, uint64_t first, uint64_t count)
 {
 	if (!link->source.buffer.base)
 		return;
 	for (uint64_t transfer = first; transfer < first + count; transfer++) {
-		buffer_fill(&link->source.buffer, slot_offset(&link->slots, transfer),
-			    link->slots.size, key_of(link, true, transfer));
+		if (is_atomic(link))
+			fill_operands(link, transfer);
+		else
+			payload_fill_head(link, transfer, link->slots.size);
 		channel_note_progress(link->ep.channel);
 	}
 }
@@ -29,9 +61,15 @@ void payload_expect(struct link *link, uint64_t first, uint64_t count)
 {
 	if (!link->sink.buffer.base)
 		return;
-	for (uint64_t transfer = first; transfer < first + count; transfer++)
-		buffer_spoil(&link->sink.buffer, slot_offset(&link->slots, transfer),
-			     link->slots.size, key_of(link, false, transfer));
+	for (uint64_t transfer = first; transfer < first + count; transfer++) {
+		struct operands operands = operands_of(link, false, transfer);
+		size_t at = slot_offset(&link->slots, transfer);
+
+		if (is_atomic(link))
+			operands_write(&operands, OPERAND_BEFORE, &link->sink.buffer, at);
+		else
+			buffer_spoil(&link->sink.buffer, at, operands.size, operands.key);
+	}
 	link->ep.log = link->arrivals;
 	link->ep.log_count = 0;
 }
@@ -39,8 +77,12 @@ void payload_expect(struct link *link, uint64_t first, uint64_t count)
 static bool slot_holds(const struct link *link, uint64_t place, uint64_t transfer,
 		       struct mismatch *mismatch)
 {
-	return buffer_holds(&link->sink.buffer, slot_offset(&link->slots, place), link->slots.size,
-			    key_of(link, false, transfer), mismatch);
+	struct operands operands = operands_of(link, false, transfer);
+	size_t at = slot_offset(&link->slots, place);
+
+	if (is_atomic(link))
+		return operands_held(&operands, OPERAND_AFTER, &link->sink.buffer, at, mismatch);
+	return buffer_holds(&link->sink.buffer, at, operands.size, operands.key, mismatch);
 }
 
 static int mismatched(struct link *link, uint64_t transfer, const struct mismatch *mismatch)
@@ -109,35 +151,61 @@ static int check_notice(struct link *link, const struct arrival *notice, uint64_
 		    notice->data & ep->cq_data_mask);
 }
 
-static int check_length(struct link *link, const struct arrival *message, uint64_t first)
+int payload_check_length(struct link *link, uint64_t transfer, uint64_t reported)
+{
+	uint64_t size = link->slots.size,
+		 length = reported - min_u64(reported, link->ep.receive_prefix);
+
+	if (length == size)
+		return 0;
+	return fail(link->ep.err, STATUS_MISMATCH,
+		    "data mismatch in transfer %" PRIu64 " of size %" PRIu64 " at offset %" PRIu64
+		    ": expected %" PRIu64 " bytes, found %" PRIu64,
+		    transfer, size, min_u64(length, size), size, length);
+}
+
+static int check_message(struct link *link, const struct arrival *message, uint64_t first)
 {
 	const struct slots *slots = &link->slots;
 	uintptr_t offset = (uintptr_t)message->buffer - (uintptr_t)link->in.local;
+	uint64_t after_first =
+		(offset / slots->stride + slots->count - first % slots->count) % slots->count;
 
 	/* Signals come in too. */
-	if (offset >= link->in.span || message->length == link->in.length)
-		return 0;
+	return offset < link->in.span
+		       ? payload_check_length(link, first + after_first, message->length)
+		       : 0;
+}
 
-	uint64_t slot = offset / slots->stride;
-	uint64_t length = message->length - min_u64(message->length, link->ep.receive_prefix);
+static int check_fetched(struct link *link, uint64_t first, uint64_t count)
+{
+	struct mismatch mismatch;
 
-	return fail(link->ep.err, STATUS_MISMATCH,
-		    "data mismatch in transfer %" PRIu64 " of size %zu at offset %" PRIu64
-		    ": expected %zu bytes, found %" PRIu64,
-		    first + (slot + slots->count - first % slots->count) % slots->count,
-		    slots->size, min_u64(length, slots->size), slots->size, length);
+	for (uint64_t transfer = first; transfer < first + count; transfer++) {
+		struct operands operands = operands_of(link, true, transfer);
+
+		if (!operands_held(&operands, OPERAND_BEFORE, &link->source.buffer,
+				   plane_offset(&link->slots, PLANE_RESULT) +
+					   slot_offset(&link->slots, transfer),
+				   &mismatch))
+			return mismatched(link, transfer, &mismatch);
+	}
+	return 0;
 }
 
 int payload_check(struct link *link, uint64_t first, uint64_t count)
 {
 	struct endpoint *ep = &link->ep;
 
+	if (link->posts && is_atomic(link) && ep->cfg->op != OP_BASE)
+		TRY(check_fetched(link, first, count));
 	if (!link->sink.buffer.base)
 		return 0;
 	ep->log = NULL;
 	memset(link->claimed, 0, count);
 	for (const struct arrival *a = link->arrivals; a < link->arrivals + ep->log_count; a++)
-		TRY(a->buffer ? check_length(link, a, first) : check_notice(link, a, first, count));
+		TRY(a->buffer ? check_message(link, a, first)
+			      : check_notice(link, a, first, count));
 	return check_bytes(link, first, count);
 }
 
@@ -157,4 +225,24 @@ int payload_await(struct link *link, uint64_t first, uint64_t count)
 		channel_note_progress(link->ep.channel);
 	}
 	return 0;
+}
+
+static bool holds_echo(const struct link *link, uint64_t transfer, size_t size,
+		       struct mismatch *mismatch)
+{
+	return buffer_holds(&link->sink.buffer, link->slots.headroom, size,
+			    key_of(link, true, transfer), mismatch);
+}
+
+bool payload_is_echo(const struct link *link, uint64_t transfer, size_t size)
+{
+	return holds_echo(link, transfer, size, &(struct mismatch){ 0 });
+}
+
+int payload_explain_echo(struct link *link, uint64_t transfer, size_t size)
+{
+	struct mismatch mismatch;
+
+	return holds_echo(link, transfer, size, &mismatch) ? 0
+							   : mismatched(link, transfer, &mismatch);
 }

@@ -5,13 +5,14 @@
 #include "base/arith.h"
 #include "base/clock.h"
 
-/* Long enough to dwarf a round trip, short enough for many samples. */
+/* Short enough for many samples, but long enough to dwarf the round trip that ends a pass. */
 #define PASS_NS (4 * NS_PER_MS)
+#define ROUND_TRIPS_PER_PASS 100
 #define PASSES_PER_DURATION 50
 
 #define WARMUP_LIMIT_NS (60 * NS_PER_MS)
 
-/* A pass twice as long that is not this much faster shows that the rate has settled. */
+/* A pass that is not this much faster than the one before shows that the rate has settled. */
 #define SETTLED_GAIN 1.03
 
 #define STEADY_PCT 2.0
@@ -25,12 +26,15 @@ static uint64_t one_lap(const struct config *cfg)
 	return max_u64(cfg->window, cfg->slots);
 }
 
-static uint64_t pass_ns(const struct config *cfg)
+static uint64_t pass_ns_for(const struct config *cfg, uint64_t round_trip_ns)
 {
+	uint64_t shortest = max_u64(PASS_NS, mul_u64(ROUND_TRIPS_PER_PASS, round_trip_ns));
+
 	if (cfg->duration_ns == UNSET)
-		return PASS_NS;
-	return max_u64(min_u64(PASS_NS, cfg->duration_ns / FEWEST_PASSES),
-		       min_u64(cfg->duration_ns / PASSES_PER_DURATION, NS_PER_S));
+		return min_u64(shortest, NS_PER_S);
+	return min_u64(
+		cfg->duration_ns / FEWEST_PASSES,
+		max_u64(shortest, min_u64(cfg->duration_ns / PASSES_PER_DURATION, NS_PER_S)));
 }
 
 /* Whole laps that take about `ns`. A pace from a short pass is trusted only so far. */
@@ -54,10 +58,10 @@ static bool samples_until_steady(const struct config *cfg)
 static bool measured_enough(const struct config *cfg, const struct series *measured)
 {
 	if (cfg->duration_ns != UNSET)
-		return measured->ns >= cfg->duration_ns;
+		return measured->elapsed_ns >= cfg->duration_ns;
 	if (!samples_until_steady(cfg))
 		return measured->passes >= (cfg->samples == UNSET ? 1 : cfg->samples);
-	if (measured->ns >= SAMPLING_LIMIT_NS)
+	if (measured->elapsed_ns >= SAMPLING_LIMIT_NS)
 		return measured->passes >= FEWEST_PASSES;
 	return measured->passes >= STEADY_PASSES && is_steady(measured);
 }
@@ -71,9 +75,12 @@ static struct step take(struct schedule *schedule, enum phase phase, uint64_t it
 	return schedule->step = (struct step){ phase, iterations };
 }
 
-struct step schedule_start(struct schedule *schedule, const struct config *cfg)
+struct step schedule_start(struct schedule *schedule, const struct config *cfg,
+			   uint64_t round_trip_ns)
 {
-	*schedule = (struct schedule){ .cfg = cfg, .last_pace = INFINITY };
+	*schedule = (struct schedule){ .cfg = cfg,
+				       .pass_ns = pass_ns_for(cfg, round_trip_ns),
+				       .last_pace = INFINITY };
 	return take(schedule, cfg->warmup ? PHASE_WARMUP : PHASE_MEASURE,
 		    cfg->warmup && cfg->warmup != UNSET ? cfg->warmup : one_lap(cfg),
 		    &(struct series){ 0 });
@@ -85,30 +92,23 @@ struct step schedule_next(struct schedule *schedule, const struct series *warmup
 	const struct config *cfg = schedule->cfg;
 	bool warming = schedule->step.phase == PHASE_WARMUP;
 	uint64_t count = schedule->step.iterations;
-	uint64_t ns = (warming ? warmup : measured)->ns - schedule->before.ns;
+	uint64_t ns = (warming ? warmup : measured)->elapsed_ns - schedule->before.elapsed_ns;
 	double pace = (double)ns / (double)count;
-	uint64_t fitting = iterations_for(cfg, pass_ns(cfg), pace, count);
+	uint64_t fitting = iterations_for(cfg, schedule->pass_ns, pace, count);
+	bool is_short = ns < schedule->pass_ns / 2;
 
 	if (!warming && measured_enough(cfg, measured))
 		return take(schedule, PHASE_CHECK, cfg->window, measured);
-	/* Passes keep their length, unless the warm-up was too short to find it. */
+	/* Passes keep their length, unless the warm-up was too brief to find it. */
 	if (!warming)
-		return take(schedule, PHASE_MEASURE, ns < pass_ns(cfg) / 2 ? fitting : count,
-			    measured);
-	if (cfg->warmup != UNSET)
-		return take(schedule, PHASE_MEASURE, fitting, measured);
+		return take(schedule, PHASE_MEASURE, is_short ? fitting : count, measured);
 
-	bool is_long = ns >= PASS_NS * 3 / 4, improved = pace * SETTLED_GAIN < schedule->last_pace;
+	bool settled = !is_short && pace * SETTLED_GAIN >= schedule->last_pace;
 
 	schedule->last_pace = pace;
-	/* While longer passes are faster, the start and end of a pass still weigh on it. */
-	if (warmup->ns >= WARMUP_LIMIT_NS)
-		return take(schedule, PHASE_MEASURE, max_u64(fitting, count), measured);
-	if (is_long && !improved)
-		return take(schedule, PHASE_MEASURE,
-			    max_u64(fitting, round_up(count / 2, one_lap(cfg))), measured);
-	return take(schedule, PHASE_WARMUP,
-		    max_u64(2 * count, iterations_for(cfg, PASS_NS / 2, pace, count)), warmup);
+	if (cfg->warmup != UNSET || settled || warmup->elapsed_ns >= WARMUP_LIMIT_NS)
+		return take(schedule, PHASE_MEASURE, fitting, measured);
+	return take(schedule, PHASE_WARMUP, fitting, warmup);
 }
 
 bool schedule_allows(const struct config *cfg, struct step step, const struct series *warmup,
@@ -121,7 +121,7 @@ bool schedule_allows(const struct config *cfg, struct step step, const struct se
 	switch (step.phase) {
 	case PHASE_WARMUP:
 		return !measured->passes &&
-		       (cfg->warmup == UNSET ? warmup->ns < WARMUP_LIMIT_NS
+		       (cfg->warmup == UNSET ? warmup->elapsed_ns < WARMUP_LIMIT_NS
 					     : !warmed && step.iterations == cfg->warmup);
 	case PHASE_MEASURE:
 		return warmed && (cfg->iterations == UNSET || step.iterations == cfg->iterations) &&

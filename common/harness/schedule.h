@@ -20,12 +20,14 @@ struct step {
 
 struct schedule {
 	const struct config *cfg;
+	uint64_t pass_ns;
 	struct step step;
 	struct series before; /* the current phase's totals when this step began */
 	double last_pace;     /* nanoseconds per iteration in the previous warm-up pass */
 };
 
-struct step schedule_start(struct schedule *schedule, const struct config *cfg);
+struct step schedule_start(struct schedule *schedule, const struct config *cfg,
+			   uint64_t round_trip_ns);
 
 /* The step after one that was not the closing check, given the totals so far. */
 struct step schedule_next(struct schedule *schedule, const struct series *warmup,

@@ -163,8 +163,33 @@ static int move_data(struct stream *st)
 			TRY(endpoint_spin(ep, "room to post"));
 		else
 			TRY(endpoint_wait(ep, posted < limit ? AWAIT_SENDS : AWAIT_ANY,
-					  posted < limit ? "completions" : "data or credit"));
+					  endpoint_drained(ep) ? "data or credit" : "completions"));
 	}
+}
+
+static int move_singly(struct stream *st)
+{
+	struct link *link = st->link;
+
+	for (uint64_t posted = 0; posted < st->count; posted++) {
+		/* Credit, and an eye on the peer's signals, are not part of a transfer's time. */
+		if (posted % transfers_per_ack(link) == 0)
+			TRY(endpoint_spin(&link->ep, "completions"));
+		while (posted == allowed(st)) {
+			TRY(top_up(st));
+			TRY(endpoint_wait(&link->ep, AWAIT_ARRIVALS, "credit"));
+		}
+
+		uint64_t start = now_ns();
+
+		TRY(flow_post_one(&link->out));
+		if (!endpoint_drained(&link->ep))
+			TRY(endpoint_drain(&link->ep));
+		stopwatch_record(st->each, stopwatch_span(st->each, start, now_ns()));
+		channel_note_progress(link->ep.channel);
+		atomic_store_explicit(&link->transfer, link->out.next, memory_order_relaxed);
+	}
+	return 0;
 }
 
 static int confirm_landing(struct stream *st)
@@ -193,12 +218,33 @@ static int settle(struct stream *st)
 	return endpoint_drain(&st->link->ep);
 }
 
+/*
+ * shm copies small transfers through a queue. A receiver that polls without pause keeps taking
+ * that queue's cache lines, and its lock, from the sender; one that rests finds a batch.
+ */
+static unsigned rest_for(const struct stream *st)
+{
+	const struct link *link = st->link;
+	/* Larger ones take a buffer from a locked pool. */
+	const size_t carried_inline = 192;
+
+	if (!provider_is_shm(link->ep.info) || link->slots.size > link->ep.inject_limit ||
+	    is_read(link) || link->credit < 32 || st->count < 4 * link->credit)
+		return 0;
+	if (!link->posts)
+		return is_counted(link) ? 700 : 2000;
+	return link->peer_posts && !is_counted(link) && link->slots.size > carried_inline ? 1500
+											  : 0;
+}
+
 static int finish_round(struct stream *st)
 {
 	TRY(let_server_go(st));
 	if (st->count) {
-		TRY(move_data(st));
+		st->link->ep.rest_ns = rest_for(st);
+		TRY(st->each ? move_singly(st) : move_data(st));
 		TRY(confirm_landing(st));
+		st->link->ep.rest_ns = 0;
 	} else {
 		st->landed_ns = now_ns();
 	}

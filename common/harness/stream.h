@@ -16,12 +16,14 @@
 #pragma once
 
 #include "harness/bench.h"
+#include "harness/stopwatch.h"
 
 struct stream {
 	struct link *link;
 	uint64_t iterations;
 	bool checked;
-	uint64_t landed_ns; /* on the client: when the last data was known to have landed */
+	struct stopwatch *each; /* if set, transfers go one at a time, timed to their completion */
+	uint64_t landed_ns;     /* on the client: when the last data was known to have landed */
 
 	/* The current round. */
 	uint64_t first, count;

@@ -1,6 +1,7 @@
 #include "harness/sweep.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "harness/schedule.h"
 
@@ -48,34 +49,56 @@ static void start_size(struct session *s, struct result *result, uint64_t size)
 	for (unsigned i = 0; i < s->link_count; i++)
 		link_set_size(&s->links[i], size);
 	channel_allow_for(&s->channel, size);
-	*result = (struct result){ .size = size,
-				   .transfers_per_iteration = 1,
-				   .call = s->links[0].out.call,
-				   .nearest_ns = NAN,
-				   .farthest_ns = NAN };
+	*result = (struct result){
+		.size = size,
+		.transfers_per_iteration = s->style == STYLE_PINGPONG ? 2 : s->link_count,
+		.call = s->style == STYLE_REGISTRATION ? "fi_mr_regattr" : s->links[0].out.call,
+		.nearest_ns = NAN,
+		.farthest_ns = NAN
+	};
+}
+
+/* Only the client has timed each iteration. */
+static int share_percentiles(struct session *s, struct result *result,
+			     const struct histogram *histogram)
+{
+	uint64_t theirs[PERCENTILE_COUNT];
+
+	for (size_t i = 0; s->is_client && i < PERCENTILE_COUNT; i++)
+		result->percentile_ns[i] = histogram_permille(histogram, percentiles[i].permille);
+	TRY(channel_trade_numbers(&s->channel, "percentiles", result->percentile_ns, theirs,
+				  PERCENTILE_COUNT));
+	if (!s->is_client)
+		memcpy(result->percentile_ns, theirs, sizeof(theirs));
+	return 0;
 }
 
 static int measure_size(const struct bench *bench, struct session *s, struct report *report,
 			uint64_t index)
 {
 	struct result result, discarded;
+	struct histogram histogram;
 	struct schedule schedule;
-	struct step step = schedule_start(&schedule, s->cfg);
+	struct step step = schedule_start(&schedule, s->cfg, s->links[0].round_trip_ns);
 
 	start_size(s, &result, s->sizes.bytes[index]);
+	histogram_init(&histogram);
 	for (;;) {
 		TRY(agree_on_step(s, &result, &step));
 		announce(report, s, index, step);
 		if (step.phase == PHASE_CHECK)
 			break;
-		TRY(bench->run_pass(s, &(struct pass){ step.iterations, s->cfg->verify, &result },
-				    step.phase == PHASE_WARMUP));
+		TRY(bench->run_pass(
+			s, &(struct pass){ step.iterations, s->cfg->verify, &result, &histogram },
+			step.phase == PHASE_WARMUP));
 		if (s->is_client)
 			step = schedule_next(&schedule, &result.warmup, &result.measured);
 	}
 	/* No figure is printed until this size's data is seen to arrive intact. */
 	discarded = result;
 	TRY(bench->run_pass(s, &(struct pass){ step.iterations, true, &discarded }, true));
+	if (s->style != STYLE_STREAM)
+		TRY(share_percentiles(s, &result, &histogram));
 	result.unsteady = schedule_fell_short(s->cfg, &result.measured);
 	return report_result(report, s, &result);
 }

@@ -1,6 +1,7 @@
 #include "memory/buffer.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@ static size_t huge_page_size(void)
 	return sysfile_number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", "", 2 * MIB);
 }
 
-static size_t huge_bytes_in_use(void)
+size_t huge_bytes_in_use(void)
 {
 	return sysfile_number("/proc/self/smaps_rollup", "AnonHugePages", 0) * KIB;
 }
@@ -21,7 +22,7 @@ static size_t huge_bytes_in_use(void)
 int buffer_alloc(struct buffer *buffer, size_t size, bool huge_pages, struct error *err)
 {
 	size_t page = huge_pages ? huge_page_size() : (size_t)getpagesize();
-	size_t mapped = round_up(max_u64(size, 1), page), before = huge_bytes_in_use();
+	size_t mapped = round_up(max_u64(size, 1), page);
 	char *area = mmap(NULL, mapped + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			  -1, 0);
 
@@ -36,7 +37,6 @@ int buffer_alloc(struct buffer *buffer, size_t size, bool huge_pages, struct err
 	*buffer = (struct buffer){ .base = area + slack, .size = size, .mapped = mapped };
 	madvise(buffer->base, mapped, huge_pages ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	pattern_fill(buffer->base, size, 0);
-	buffer->huge_bytes = min_u64(max_u64(huge_bytes_in_use(), before) - before, mapped);
 	return 0;
 }
 
@@ -45,6 +45,27 @@ void buffer_free(struct buffer *buffer)
 	if (buffer->base)
 		munmap(buffer->base, buffer->mapped);
 	buffer->base = NULL;
+}
+
+void buffer_write(const struct buffer *buffer, size_t at, const void *bytes, size_t size)
+{
+	memcpy(buffer->base + at, bytes, size);
+}
+
+void buffer_read(const struct buffer *buffer, size_t at, void *bytes, size_t size)
+{
+	memcpy(bytes, buffer->base + at, size);
+}
+
+void buffer_copy(const struct buffer *to, const struct buffer *from, size_t at, size_t size)
+{
+	memcpy(to->base + at, from->base + at, size);
+}
+
+void buffer_clear(const struct buffer *buffer)
+{
+	if (buffer->base)
+		memset(buffer->base, 0, buffer->size);
 }
 
 void buffer_fill(const struct buffer *buffer, size_t at, size_t size, uint64_t key)

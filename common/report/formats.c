@@ -3,8 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/result.h"
 
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
 
@@ -46,14 +48,46 @@ static struct flag_text flag_text(json_t *result)
 	return flags;
 }
 
-static void print_table_row(FILE *out, json_t *result, bool first)
+struct column {
+	const char *key, *heading;
+};
+
+/* The columns after the interval. A result shows those that it has. */
+static bool extra_column(json_t *result, size_t *next, struct column *column)
+{
+	static const struct column others[] = { { "register_usec", "register" },
+						{ "release_usec", "release" },
+						{ "lost", "lost" } };
+
+	while (*next < PERCENTILE_COUNT + LENGTH(others)) {
+		size_t i = (*next)++;
+
+		*column = i < PERCENTILE_COUNT
+				  ? (struct column){ percentiles[i].key, percentiles[i].heading }
+				  : others[i - PERCENTILE_COUNT];
+		if (json_object_get(result, column->key))
+			return true;
+	}
+	return false;
+}
+
+static void print_table_head(FILE *out, json_t *result)
+{
+	struct column column;
+
+	fprintf(out, "%-8s%-8s%-8s%8s %10s%13s%13s%9s", "bytes", "iters", "total", "time", "MB/sec",
+		"usec/xfer", "Mxfers/sec", "ci95");
+	for (size_t next = 0; extra_column(result, &next, &column);)
+		fprintf(out, " %8s", column.heading);
+	fputs("  flags\n", out);
+}
+
+static void print_table_row(FILE *out, json_t *result)
 {
 	struct flag_text flags = flag_text(result);
 	double interval = number(result, "ci95_pct");
+	struct column column;
 
-	if (first)
-		fprintf(out, "%-8s%-8s%-8s%8s %10s%13s%13s%9s  %s\n", "bytes", "iters", "total",
-			"time", "MB/sec", "usec/xfer", "Mxfers/sec", "ci95", "flags");
 	fprintf(out, "%-7s %-7s %-7s %7.3fs %10s %12s %12s", label_size(count(result, "size")).text,
 		label_count(count(result, "iterations")).text,
 		label_total(total_bytes(result)).text, number(result, "seconds"),
@@ -64,6 +98,10 @@ static void print_table_row(FILE *out, json_t *result, bool first)
 		fprintf(out, " %8s", "-");
 	else
 		fprintf(out, " %7.1f%%", interval);
+	for (size_t next = 0; extra_column(result, &next, &column);)
+		fprintf(out,
+			json_is_integer(json_object_get(result, column.key)) ? " %8.0f" : " %8.3f",
+			number(result, column.key));
 	fprintf(out, "%s%s\n", flags.text[0] ? "  " : "", flags.text);
 }
 
@@ -94,7 +132,7 @@ static void print_yaml_head(FILE *out, json_t *run)
 
 static void print_yaml_row(FILE *out, json_t *result)
 {
-	static const char *const extras[] = { "ci95_pct", NULL };
+	struct column column;
 
 	fprintf(out,
 		"- { xfer_size: %.0f, iterations: %.0f, total: %.0f, time: %.9f, MB/sec: %f, "
@@ -102,9 +140,13 @@ static void print_yaml_row(FILE *out, json_t *result)
 		number(result, "size"), number(result, "iterations"), total_bytes(result),
 		number(result, "seconds"), number(result, "mb_per_s"),
 		number(result, "usec_per_xfer"), number(result, "mxfers_per_s"));
-	for (const char *const *key = extras; *key; key++)
-		if (!isnan(number(result, *key)))
-			fprintf(out, ", %s: %f", *key, number(result, *key));
+	if (!isnan(number(result, "ci95_pct")))
+		fprintf(out, ", ci95_pct: %f", number(result, "ci95_pct"));
+	for (size_t next = 0; extra_column(result, &next, &column);)
+		fprintf(out,
+			json_is_integer(json_object_get(result, column.key)) ? ", %s: %.0f"
+									     : ", %s: %f",
+			column.key, number(result, column.key));
 	fputs(", flags: ", out);
 	json_dumpf(json_object_get(result, "flags"), out, 0);
 	fputs(" }\n", out);
@@ -159,6 +201,8 @@ void print_record(FILE *out, enum format format, json_t *record, uint64_t result
 			print_csv_line(out, record, true);
 		print_csv_line(out, record, false);
 	} else if (is_result) {
-		print_table_row(out, record, !results_before);
+		if (!results_before)
+			print_table_head(out, record);
+		print_table_row(out, record);
 	}
 }

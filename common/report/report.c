@@ -79,28 +79,34 @@ static void summarise(const struct session *s)
 	say("provider %s, domain %s, %s endpoint, libfabric %u.%u", s->info->fabric_attr->prov_name,
 	    s->info->domain_attr->name, config_word(cfg, &cfg->endpoint), FI_MAJOR(version),
 	    FI_MINOR(version));
-	say("%s %s, window %" PRIu64 ", slots %" PRIu64 ", %.0f%% on huge pages, delivery proof %s",
-	    config_word(cfg, &cfg->op),
-	    cfg->direction == DIRECTION_BI ? "both ways (rates are per direction)" : "one way",
-	    cfg->window, cfg->slots,
-	    100 * host_number(s, "huge_page_bytes") / host_number(s, "buffer_bytes"),
+	say("%s, direction %s%s, window %" PRIu64 ", slots %" PRIu64
+	    ", %.0f%% on huge pages, delivery proof %s",
+	    config_word(cfg, &cfg->op), direction_name(s),
+	    cfg->direction == DIRECTION_BI ? " (rates are per direction)" : "", cfg->window,
+	    cfg->slots, 100 * host_number(s, "huge_page_bytes") / host_number(s, "buffer_bytes"),
 	    proof_name(s->proof));
 	if (s->sizes.count < cfg->sizes.count)
 		say("%" PRIu64 " sizes are left out, as the provider cannot carry them",
 		    cfg->sizes.count - s->sizes.count);
 }
 
-int report_run(struct report *report, const struct session *s, char **argv)
+int report_start_file(struct report *report, struct error *err)
 {
 	struct stat file;
 
+	if (report->file && !report->has_run && !fstat(fileno(report->file), &file) &&
+	    S_ISREG(file.st_mode) && ftruncate(fileno(report->file), 0))
+		return fail_errno(err, errno, "cannot replace %s", report->cfg->output);
+	report->has_run = true;
+	return 0;
+}
+
+int report_run(struct report *report, const struct session *s, char **argv)
+{
 	if (report->silent)
 		return 0;
 	summarise(s);
-	if (report->file && !report->has_run && !fstat(fileno(report->file), &file) &&
-	    S_ISREG(file.st_mode) && ftruncate(fileno(report->file), 0))
-		return fail_errno(s->err, errno, "cannot replace %s", report->cfg->output);
-	report->has_run = true;
+	TRY(report_start_file(report, s->err));
 	return publish(report, run_record(s, argv), s->err);
 }
 

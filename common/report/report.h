@@ -33,6 +33,9 @@ void report_init(struct report *report, const struct config *cfg);
 /* Opens --output. What it holds stays until there is a run to replace it. */
 int report_open_file(struct report *report, struct error *err);
 
+/* Empties it, the first time. */
+int report_start_file(struct report *report, struct error *err);
+
 /* The set-up summary and the run record. */
 int report_run(struct report *report, const struct session *s, char **argv);
 

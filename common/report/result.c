@@ -18,6 +18,18 @@
 /* Steps between core distances are 2 to 4 times; the probe's own noise is far below that. */
 #define DISTANCE_STEP 1.5
 
+const struct percentile percentiles[PERCENTILE_COUNT] = {
+	{ "min_usec", "min", 0 },      { "p50_usec", "p50", 500 },  { "p99_usec", "p99", 990 },
+	{ "p999_usec", "p99.9", 999 }, { "max_usec", "max", 1000 },
+};
+
+const char *direction_name(const struct session *s)
+{
+	if (s->style == STYLE_PINGPONG)
+		return "pingpong";
+	return s->cfg->alternate ? "alternate" : config_word(s->cfg, &s->cfg->direction);
+}
+
 static void put(json_t *record, const char *key, json_t *value)
 {
 	json_object_set_new(record, key, value);
@@ -45,11 +57,14 @@ static bool was_preempted(const struct usage *usage)
 
 static json_t *flags_of(const struct result *result, const struct session *s)
 {
+	bool checks = s->cfg->verify || s->proof == PROOF_PATTERN;
 	const struct {
 		const char *name;
 		bool raised;
 	} flags[] = {
-		{ "includes-checking", s->cfg->verify || s->proof == PROOF_PATTERN },
+		{ "includes-checking",
+		  checks && (s->style == STYLE_STREAM || s->style == STYLE_PINGPONG) },
+		{ "lossy", result->lost },
 		{ "shared-core", result->shared_core },
 		{ "preempted", was_preempted(&result->usage[SIDE_CLIENT]) ||
 				       was_preempted(&result->usage[SIDE_SERVER]) },
@@ -112,6 +127,24 @@ static void put_figures(json_t *record, const struct result *result, bool both_w
 	put_real(record, "warmup_seconds", seconds_of(result->warmup.ns));
 }
 
+static void put_latencies(json_t *record, const struct result *result, const struct session *s)
+{
+	double iterations = (double)result->measured.iterations;
+
+	for (size_t i = 0; i < PERCENTILE_COUNT; i++)
+		put_real(record, percentiles[i].key,
+			 (double)result->percentile_ns[i] / 1e3 / result->transfers_per_iteration);
+	put_count(record, "clock_cost_ns", result->clock_cost_ns);
+	if (s->style == STYLE_REGISTRATION) {
+		put_real(record, "register_usec",
+			 ((double)result->measured.ns - (double)result->release_ns) / 1e3 /
+				 iterations);
+		put_real(record, "release_usec", (double)result->release_ns / 1e3 / iterations);
+	}
+	if (s->cfg->endpoint == ENDPOINT_DGRAM)
+		put_count(record, "lost", result->lost);
+}
+
 static double cpu_pct(const struct usage *usage)
 {
 	return 100 * (double)usage->cpu_ns / (double)usage->wall_ns;
@@ -124,11 +157,14 @@ json_t *result_record(const struct result *result, const struct session *s)
 
 	put_text(record, "provider", s->info->fabric_attr->prov_name);
 	put_text(record, "op", config_word(cfg, &cfg->op));
-	put_text(record, "direction", config_word(cfg, &cfg->direction));
+	put_text(record, "direction", direction_name(s));
 	put_count(record, "size", result->size);
 	put_count(record, "window", cfg->window);
 	put_count(record, "slots", cfg->slots);
+	put_count(record, "threads", cfg->threads);
 	put_figures(record, result, cfg->direction == DIRECTION_BI);
+	if (s->style != STYLE_STREAM)
+		put_latencies(record, result, s);
 	put(record, "verified", json_boolean(cfg->verify));
 	put_text(record, "delivery_proof", proof_name(s->proof));
 	put_text(record, "call", result->call);

@@ -20,11 +20,20 @@ struct pass_entry {
 	double core_distance_ns;
 };
 
+#define PERCENTILE_COUNT 5
+
+extern const struct percentile {
+	const char *key, *heading;
+	unsigned permille;
+} percentiles[PERCENTILE_COUNT];
+
 struct result {
 	uint64_t size;
 	unsigned transfers_per_iteration;
 	const char *call; /* that this side posted with, or NULL */
 	struct series measured, warmup;
+	uint64_t percentile_ns[PERCENTILE_COUNT]; /* of whole iterations */
+	uint64_t clock_cost_ns, release_ns, lost;
 	bool unsteady; /* sampling ran out of time */
 
 	struct usage usage[SIDE_COUNT];
@@ -32,6 +41,9 @@ struct result {
 	double nearest_ns, farthest_ns; /* core distances; NAN if unknown */
 	struct pass_entry passes[PASSES_LISTED];
 };
+
+/* "uni", "bi", "alternate" or "pingpong". */
+const char *direction_name(const struct session *s);
 
 json_t *result_record(const struct result *result, const struct session *s);
 

@@ -23,9 +23,44 @@ static uint64_t largest_within(const struct size_list *sizes, uint64_t limit)
 	return largest;
 }
 
+static uint64_t smallest_of(const struct size_list *sizes)
+{
+	uint64_t smallest = UINT64_MAX;
+
+	for (uint64_t i = 0; i < sizes->count; i++)
+		smallest = min_u64(smallest, sizes->bytes[i]);
+	return smallest;
+}
+
+static bool is_unseen_by_target(uint64_t op)
+{
+	return op == OP_WRITE || op == OP_BASE || op == OP_FRESH || op == OP_CACHED;
+}
+
+static enum proof choose_proof(struct session *s, const struct needs *needs)
+{
+	uint64_t op = s->cfg->op;
+
+	if (!is_unseen_by_target(op))
+		return op == OP_WRITEDATA  ? PROOF_CQ_DATA
+		       : op_is_message(op) ? PROOF_RECEIPT
+					   : PROOF_COMPLETION;
+	if (s->style == STYLE_PINGPONG)
+		return PROOF_LAST_BYTE;
+
+	enum proof proof = provider_prove_writes(needs, &s->info);
+	bool alters_completion =
+		!needs->level && (proof == PROOF_DELIVERY || proof == PROOF_CQ_DATA);
+
+	/* Where local completion is what is timed, checks are not, so polling costs nothing. */
+	return s->style == STYLE_SINGLE && alters_completion ? PROOF_PATTERN : proof;
+}
+
 static int choose_provider(struct session *s, uint64_t caps)
 {
 	const struct config *cfg = s->cfg;
+	/* A base atomic has no reply but the one that delivery completion brings. */
+	bool delivery = cfg->delivery_complete || (cfg->op == OP_BASE && s->style == STYLE_SINGLE);
 	struct needs needs = {
 		.cfg = cfg,
 		.caps = cfg->op == OP_TAGGED ? (caps & ~FI_MSG) | FI_TAGGED : caps,
@@ -33,16 +68,14 @@ static int choose_provider(struct session *s, uint64_t caps)
 		.largest = largest_within(&cfg->sizes, UINT64_MAX),
 		.cq_data = cfg->op == OP_WRITEDATA,
 		/* The server's signals and its data then go to the same receives. */
-		.send_order = op_is_message(cfg->op) && cfg->direction == DIRECTION_BI,
-		.level = cfg->delivery_complete ? FI_DELIVERY_COMPLETE : 0,
+		.send_order = op_is_message(cfg->op) &&
+			      (cfg->direction == DIRECTION_BI || cfg->alternate),
+		.level = delivery ? FI_DELIVERY_COMPLETE : 0,
 		.remote_peer = !s->neighbour.line,
 	};
 
 	TRY(provider_choose(&needs, &s->home, &s->info, s->err));
-	s->proof = cfg->op == OP_WRITE       ? provider_prove_writes(&needs, &s->info)
-		   : cfg->op == OP_WRITEDATA ? PROOF_CQ_DATA
-		   : cfg->op == OP_READ      ? PROOF_COMPLETION
-					     : PROOF_RECEIPT;
+	s->proof = choose_proof(s, &needs);
 	return 0;
 }
 
@@ -62,7 +95,8 @@ static int agree_on_provider(struct session *s)
 			"the peers disagree: the provider is '%.60s' on the server and '%.60s' on "
 			"the client; name one in full with -p",
 			s->is_client ? theirs : ours, s->is_client ? ours : theirs);
-	else if (s->cfg->op == OP_WRITE && proof != (int)s->proof)
+	else if (is_unseen_by_target(s->cfg->op) && s->style != STYLE_PINGPONG &&
+		 proof != (int)s->proof)
 		s->proof = PROOF_PATTERN; /* the one that every provider allows */
 	json_decref(reply);
 	return s->err->status;
@@ -70,32 +104,26 @@ static int agree_on_provider(struct session *s)
 
 static void plan_links(struct session *s)
 {
-	bool both_post = s->cfg->direction == DIRECTION_BI;
-	unsigned count = 1;
+	const struct config *cfg = s->cfg;
+	bool both_post = cfg->direction == DIRECTION_BI || s->style == STYLE_PINGPONG;
+	/* Where one transfer at a time is meant, it need not also wait for its receiver. */
+	bool runs_ahead = s->style == STYLE_SINGLE || (cfg->program->options & OPTS_THREADS);
 
-	s->links = must(calloc(count, sizeof(*s->links)));
-	for (unsigned i = 0; i < count; i++) {
-		struct link *link = &s->links[i];
+	/* Threads must not share a cache line. */
+	s->links = must(aligned_alloc(_Alignof(struct link), cfg->threads * sizeof(*s->links)));
+	for (unsigned i = 0; i < cfg->threads; i++) {
+		bool reversed = s->style == STYLE_REGISTRATION || (cfg->alternate && i % 2);
 
-		link->index = i;
-		link->is_client = s->is_client;
-		link->posts = s->is_client || both_post;
-		link->peer_posts = !s->is_client || both_post;
-		link->proof = s->proof;
-		link->credit = s->cfg->window;
+		s->links[i] = (struct link){
+			.index = i,
+			.is_client = s->is_client,
+			.posts = both_post || s->is_client != reversed,
+			.peer_posts = both_post || s->is_client == reversed,
+			.proof = s->proof,
+			.credit = runs_ahead ? max_u64(cfg->window, 64) : cfg->window,
+		};
 	}
-	s->link_count = count;
-}
-
-static int exchange_number(struct session *s, const char *type, uint64_t ours, uint64_t *theirs)
-{
-	json_int_t value;
-
-	TRY(channel_send(&s->channel, type,
-			 json_pack("{s:I}", "value", (json_int_t)min_u64(ours, INT64_MAX))));
-	TRY(channel_unpack(&s->channel, type, "{s:I}", "value", &value));
-	*theirs = (uint64_t)value;
-	return value < 0 ? channel_malformed(&s->channel, type) : 0;
+	s->link_count = (unsigned)cfg->threads;
 }
 
 static int check_memory(struct session *s)
@@ -106,7 +134,7 @@ static int check_memory(struct session *s)
 
 	for (unsigned i = 0; i < s->link_count; i++)
 		needed = add_u64(needed, link_bytes(&s->links[i], s->cfg, s->info, largest));
-	TRY(exchange_number(s, "memory", needed, &peer_needs));
+	TRY(channel_trade_numbers(&s->channel, "memory", &needed, &peer_needs, 1));
 	if (s->same_host)
 		needed = add_u64(needed, peer_needs);
 	if (needed > available)
@@ -123,10 +151,10 @@ static int check_memory(struct session *s)
 static int settle_sizes(struct session *s)
 {
 	const struct size_list *asked = &s->cfg->sizes;
-	uint64_t limit;
+	uint64_t ours = s->links[0].ep.size_limit, limit;
 
-	TRY(exchange_number(s, "limit", s->links[0].ep.size_limit, &limit));
-	limit = min_u64(limit, s->links[0].ep.size_limit);
+	TRY(channel_trade_numbers(&s->channel, "limit", &ours, &limit, 1));
+	limit = min_u64(limit, ours);
 	for (uint64_t i = 0; i < asked->count; i++)
 		if (asked->bytes[i] <= limit)
 			s->sizes.bytes[s->sizes.count++] = asked->bytes[i];
@@ -158,29 +186,28 @@ static int fork_briefly(struct session *s)
 	return child_reap(pid, s->cfg->timeout_ns, "the child of -K", s->err);
 }
 
-static json_t *describe_side(const struct session *s)
+static json_t *describe_side(const struct session *s, uint64_t huge)
 {
 	json_t *host = host_describe();
-	uint64_t bytes = 0, huge = 0;
+	uint64_t bytes = 0;
 
-	for (const struct link *link = s->links; link < s->links + s->link_count; link++) {
+	for (const struct link *link = s->links; link < s->links + s->link_count; link++)
 		bytes += link->source.buffer.mapped + link->sink.buffer.mapped;
-		huge += link->source.buffer.huge_bytes + link->sink.buffer.huge_bytes;
-	}
-	json_object_update_new(host, json_pack("{s:o,s:o,s:o,s:I,s:I}", "fabric",
-					       text_json(s->info->fabric_attr->name), "domain",
-					       text_json(s->info->domain_attr->name), "cores",
-					       placement_cores(), "buffer_bytes", (json_int_t)bytes,
-					       "huge_page_bytes", (json_int_t)huge));
+	json_object_update_new(host,
+			       json_pack("{s:o,s:o,s:o,s:I,s:I}", "fabric",
+					 text_json(s->info->fabric_attr->name), "domain",
+					 text_json(s->info->domain_attr->name), "cores",
+					 placement_cores(), "buffer_bytes", (json_int_t)bytes,
+					 "huge_page_bytes", (json_int_t)min_u64(huge, bytes)));
 	return host;
 }
 
 /* As neither side sends this before its links work, it is also a barrier. */
-static int trade_descriptions(struct session *s)
+static int trade_descriptions(struct session *s, uint64_t huge_bytes)
 {
 	json_t *reply;
 
-	s->hosts[session_side(s)] = describe_side(s);
+	s->hosts[session_side(s)] = describe_side(s, huge_bytes);
 	TRY(channel_exchange(&s->channel, "host",
 			     json_pack("{s:O}", "host", s->hosts[session_side(s)]), &reply));
 	s->hosts[session_other_side(s)] = json_incref(json_object_get(reply, "host"));
@@ -192,20 +219,42 @@ static int trade_descriptions(struct session *s)
 
 static int start_apart(struct session *s)
 {
-	uint64_t cores[SIDE_COUNT];
+	uint64_t ours = (uint64_t)placement_core(), theirs;
 
-	cores[session_side(s)] = (uint64_t)sched_getcpu();
-	TRY(exchange_number(s, "core", cores[session_side(s)], &cores[session_other_side(s)]));
-	session_part_cores(s, (int)cores[SIDE_CLIENT], (int)cores[SIDE_SERVER]);
+	TRY(channel_trade_numbers(&s->channel, "core", &ours, &theirs, 1));
+	session_part_cores(s, ours, theirs);
 	return 0;
 }
 
-int session_equip(struct session *s, uint64_t caps)
+/* On one host the server chooses first, so that the client can keep clear of it. */
+static int pin_automatically(struct session *s)
 {
+	cpu_set_t taken;
+	json_t *reply;
+
+	for (int turn = 0; turn < 2; turn++) {
+		TRY(channel_exchange(&s->channel, "cores",
+				     json_pack("{s:o}", "pinned", placement_pinned(s->cfg)),
+				     &reply));
+		placement_read_cores(s->same_host ? json_object_get(reply, "pinned") : NULL,
+				     &taken);
+		json_decref(reply);
+		if (s->cfg->pin.is_auto && s->is_client == turn)
+			TRY(placement_auto(s->cfg, s->info, &taken, s->err));
+	}
+	return 0;
+}
+
+int session_equip(struct session *s, uint64_t caps, enum style style)
+{
+	s->style = style;
+	if (style == STYLE_PINGPONG && s->cfg->op == OP_WRITE && !smallest_of(&s->cfg->sizes))
+		return fail(s->err, STATUS_FAILED, "-S 0: an empty write has no last byte to poll");
 	if (s->same_host)
 		TRY(neighbour_open(&s->neighbour, &s->channel, s->is_client));
 	TRY(choose_provider(s, caps));
 	TRY(agree_on_provider(s));
+	TRY(pin_automatically(s));
 	plan_links(s);
 	TRY(check_memory(s));
 	for (unsigned i = 0; i < s->link_count; i++)
@@ -213,11 +262,14 @@ int session_equip(struct session *s, uint64_t caps)
 	s->channel.idle = keep_links_going;
 	s->channel.idle_context = s;
 	TRY(settle_sizes(s));
+
+	uint64_t huge_before = huge_bytes_in_use();
+
 	for (unsigned i = 0; i < s->link_count; i++)
 		TRY(link_equip(&s->links[i], largest_within(&s->sizes, UINT64_MAX)));
 	if (s->cfg->fork_child)
 		TRY(fork_briefly(s));
-	TRY(trade_descriptions(s));
+	TRY(trade_descriptions(s, max_u64(huge_bytes_in_use(), huge_before) - huge_before));
 	session_unlink(s);
 	return start_apart(s);
 }

@@ -7,7 +7,7 @@
 #include "fabric/provider.h"
 
 struct link {
-	struct endpoint ep;
+	_Alignas(128) struct endpoint ep;
 	struct flow out; /* this side's transfers */
 	struct flow in;  /* receives, if they are messages */
 	/* Signals are empty messages; only their number means anything. */
@@ -22,19 +22,18 @@ struct link {
 	enum proof proof;
 	uint64_t credit; /* transfers that may be unacknowledged */
 
+	uint64_t round_trip_ns; /* of a signal, as the client saw it at set-up */
+
 	struct slots slots;
 	uint64_t size_index;
 	_Atomic uint64_t transfer; /* how many were done at this size; the progress line reads it */
+	uint64_t lost;             /* datagrams, since the link was opened */
 	struct region source, sink, scratch;
+	struct region trial; /* the one whose registration is being timed */
 	struct remote_region remote;
 	struct arrival *arrivals; /* the endpoint's log while checking */
 	bool *claimed;            /* by transfer, while checking */
 };
-
-static inline bool op_is_message(uint64_t op)
-{
-	return op == OP_MSG || op == OP_TAGGED;
-}
 
 /* Data flows from one side's source to the other's sink, whoever starts the transfer. */
 static inline bool link_has_source(const struct link *link, uint64_t op)
@@ -58,8 +57,6 @@ static inline uint64_t link_checked_at_once(const struct link *link)
 {
 	return min_u64(link->ep.cfg->window, link->ep.cfg->slots);
 }
-
-struct slots slots_for(const struct config *cfg, const struct fi_info *info, uint64_t size);
 
 /* The host memory that the link will take for sizes up to `largest`. */
 uint64_t link_bytes(const struct link *link, const struct config *cfg, const struct fi_info *info,

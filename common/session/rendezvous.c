@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "control/child.h"
 
 #define DEFAULT_PORT 9228
@@ -171,13 +172,20 @@ int rendezvous_home(const struct rendezvous *r, const struct config *cfg, int fd
 
 void rendezvous_close(struct rendezvous *r, const struct config *cfg, struct error *err)
 {
+	bool vanished = err->status == ECONNRESET;
+	struct error fate = { 0 };
+
 	listener_close(&r->listener);
 	if (r->local_server <= 0)
 		return;
 	/* After a failure it may be frozen, or still waiting for this client. */
-	if (err->status)
+	if (err->status && !vanished)
 		kill(r->local_server, SIGTERM);
-	child_reap(r->local_server, err->status ? NS_PER_S / 2 : 2 * cfg->timeout_ns + NS_PER_S,
-		   "the local server", err);
-	r->local_server = 0;
+	if (!child_reap(r->local_server,
+			err->status ? NS_PER_S / 2 : 2 * cfg->timeout_ns + NS_PER_S,
+			"the local server", &fate))
+		return;
+	if (vanished)
+		text_join(err->text, sizeof(err->text), "; ", fate.text);
+	error_set(err, fate.status, "%s", fate.text);
 }

@@ -30,15 +30,14 @@ static int read_hello(struct session *s, const struct rendezvous *r, json_t *hel
 	return rendezvous_home(r, s->cfg, s->channel.fd, wish, &s->home, s->err);
 }
 
-int session_agree(struct session *s, struct rendezvous *r, struct config *cfg, struct error *err)
+int session_agree(struct session *s, const struct rendezvous *r, int fd, struct config *cfg,
+		  struct error *err)
 {
 	json_t *hello;
-	int fd;
 
 	s->cfg = cfg;
 	s->err = err;
 	s->is_client = r->is_client;
-	TRY(rendezvous_connect(r, &fd, err));
 	channel_open(&s->channel, fd, s->is_client ? "server" : "client", cfg->timeout_ns, err);
 	s->is_connected = true;
 	TRY(watch_start(&s->watch, &s->channel));
@@ -54,11 +53,11 @@ int session_agree(struct session *s, struct rendezvous *r, struct config *cfg, s
 	return status;
 }
 
-bool session_part_cores(struct session *s, int client_core, int server_core)
+bool session_part_cores(struct session *s, uint64_t one_core, uint64_t other_core)
 {
 	bool server_can_move = json_array_size(json_object_get(s->hosts[SIDE_SERVER], "cores")) > 1;
 
-	if (!s->same_host || client_core != server_core)
+	if (!s->same_host || one_core != other_core)
 		return false;
 	/* The scheduler puts a woken peer beside its waker, and is slow to part two spinners. */
 	if (s->is_client != server_can_move)

@@ -12,6 +12,14 @@ enum side {
 	SIDE_COUNT
 };
 
+/* How a run uses its links. */
+enum style {
+	STYLE_STREAM,       /* many transfers at once */
+	STYLE_SINGLE,       /* the client's, one at a time, each timed to its completion */
+	STYLE_PINGPONG,     /* each is answered by the next */
+	STYLE_REGISTRATION, /* the server writes, only to check what the client registered */
+};
+
 struct session {
 	struct channel channel;
 	struct watch watch; /* its callbacks are the caller's to set */
@@ -23,6 +31,7 @@ struct session {
 	struct neighbour neighbour;
 	struct home home;
 	struct fi_info *info;
+	enum style style;
 	enum proof proof;
 
 	struct link *links;
@@ -30,14 +39,15 @@ struct session {
 	struct size_list sizes; /* those of the options that the provider can carry */
 };
 
-/* Meets the peer, and makes `cfg` the options of both. */
-int session_agree(struct session *s, struct rendezvous *r, struct config *cfg, struct error *err);
+/* Takes over the control socket, and makes `cfg` the options of both sides. */
+int session_agree(struct session *s, const struct rendezvous *r, int fd, struct config *cfg,
+		  struct error *err);
 
 /* Opens the fabric with these capabilities, and sets up the links. */
-int session_equip(struct session *s, uint64_t caps);
+int session_equip(struct session *s, uint64_t caps, enum style style);
 
 /* Whether the peers were on one core. If so, one of them moves, as far as its pinning lets it. */
-bool session_part_cores(struct session *s, int client_core, int server_core);
+bool session_part_cores(struct session *s, uint64_t one_core, uint64_t other_core);
 
 /* Removes what would outlive the process. May be called from the watch thread. */
 void session_unlink(struct session *s);

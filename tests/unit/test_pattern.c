@@ -12,7 +12,8 @@ TEST(a_wrong_byte_is_found_wherever_it_is)
 	uint64_t seed = 1;
 
 	for (int i = 0; i < 5000; i++) {
-		size_t size = 1 + draw_below(&seed, i % 2 ? ROOM : 40), wrong = draw_below(&seed, size);
+		size_t size = 1 + draw_below(&seed, i % 2 ? ROOM : 40),
+		       wrong = draw_below(&seed, size);
 		uint8_t *buffer = memory + 1 + draw_below(&seed, 64);
 		uint64_t key = pattern_key(draw(&seed), draw(&seed));
 

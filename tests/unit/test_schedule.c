@@ -16,8 +16,12 @@ struct totals {
 
 static void default_options(struct config *cfg)
 {
-	*cfg = (struct config){ .window = 64, .slots = 64, .iterations = UNSET, .warmup = UNSET,
-				.samples = UNSET, .duration_ns = UNSET };
+	*cfg = (struct config){ .window = 64,
+				.slots = 64,
+				.iterations = UNSET,
+				.warmup = UNSET,
+				.samples = UNSET,
+				.duration_ns = UNSET };
 }
 
 /* Also holds every step of the client to the server's check. */
@@ -26,16 +30,17 @@ static struct totals simulate(const struct config *cfg, struct fabric fabric, ui
 	struct totals t = { 0 };
 	struct schedule schedule;
 
-	for (struct step step = schedule_start(&schedule, cfg);;
+	for (struct step step = schedule_start(&schedule, cfg, (uint64_t)fabric.round_trip_ns);;
 	     step = schedule_next(&schedule, &t.warmup, &t.measured)) {
-		double ns = fabric.round_trip_ns + (double)step.iterations * fabric.transfer_ns;
+		double ns = (fabric.round_trip_ns + (double)step.iterations * fabric.transfer_ns) *
+			    (1 + fabric.noise * draw_unit(seed));
 
 		assert_true(schedule_allows(cfg, step, &t.warmup, &t.measured));
 		assert_true(t.warmup.passes + t.measured.passes < 5000);
 		if (step.phase == PHASE_CHECK)
 			return t;
 		series_add(step.phase == PHASE_WARMUP ? &t.warmup : &t.measured, step.iterations,
-			   (uint64_t)(ns * (1 + fabric.noise * draw_unit(seed))));
+			   (uint64_t)ns, (uint64_t)ns);
 	}
 }
 
@@ -94,7 +99,8 @@ TEST(the_round_trip_of_a_pass_does_not_weigh_on_the_rate)
 
 	default_options(&cfg);
 	for (uint64_t round_trip = 1000; round_trip <= 500000; round_trip *= 2) {
-		struct totals t = simulate(&cfg, (struct fabric){ (double)round_trip, 500, 0 }, &seed);
+		struct totals t =
+			simulate(&cfg, (struct fabric){ (double)round_trip, 500, 0 }, &seed);
 
 		assert_true((double)t.measured.ns / (double)t.measured.iterations < 500 * 1.03);
 	}
@@ -107,7 +113,7 @@ TEST(a_server_turns_down_steps_that_the_options_rule_out)
 
 	default_options(&cfg);
 	cfg.iterations = cfg.warmup = 10;
-	series_add(&one, 10, 1000);
+	series_add(&one, 10, 1000, 1000);
 	assert_false(schedule_allows(&cfg, (struct step){ PHASE_WARMUP, 11 }, &none, &none));
 	assert_false(schedule_allows(&cfg, (struct step){ PHASE_WARMUP, 10 }, &one, &none));
 	assert_false(schedule_allows(&cfg, (struct step){ PHASE_MEASURE, 10 }, &none, &none));

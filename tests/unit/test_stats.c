@@ -11,14 +11,19 @@ static double draw_normal(uint64_t *seed)
 	return radius * cos(2 * M_PI * draw_unit(seed));
 }
 
+static void add(struct series *series, uint64_t iterations, uint64_t ns)
+{
+	series_add(series, iterations, ns, ns);
+}
+
 TEST(equal_passes_give_the_textbook_interval)
 {
 	struct series series = { 0 };
 
-	series_add(&series, 10, 900);
+	add(&series, 10, 900);
 	assert_true(isnan(series_ci95_pct(&series)));
-	series_add(&series, 10, 1000);
-	series_add(&series, 10, 1100);
+	add(&series, 10, 1000);
+	add(&series, 10, 1100);
 	/* A mean of 1000 and a deviation of 100, at two degrees of freedom. */
 	assert_float_equal(series_ci95_pct(&series), 4.303 * 10 / sqrt(3), 1e-4);
 }
@@ -36,7 +41,8 @@ TEST(the_interval_covers_the_truth_19_times_in_20)
 			for (int i = 0; i < passes; i++) {
 				uint64_t n = 900 + draw_below(&seed, 200);
 
-				series_add(&s, n, (uint64_t)((double)n * (1000 + 50 * draw_normal(&seed))));
+				add(&s, n,
+				    (uint64_t)((double)n * (1000 + 50 * draw_normal(&seed))));
 			}
 
 			double pace = (double)s.ns / (double)s.iterations;
@@ -52,7 +58,7 @@ TEST(huge_steady_passes_have_no_spread)
 	struct series series = { 0 };
 
 	for (int i = 0; i < 1000; i++)
-		series_add(&series, 3000000000, 3000000000 * 37);
+		add(&series, 3000000000, 3000000000 * 37);
 	assert_int_equal(series.iterations, 3000000000000);
 	assert_true(series_ci95_pct(&series) < 1e-9);
 }

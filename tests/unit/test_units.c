@@ -24,11 +24,24 @@ TEST(sizes_mean_what_people_mean)
 		const char *text;
 		uint64_t bytes;
 	} cases[] = {
-		{ "0", 0 },	    { "010", 10 },	   { "4k", 4096 },	{ "4K", 4096 },
-		{ "4 KiB", 4096 },  { "1MiB", MIB },	   { "1mib", MIB },	{ "1.5M", 1572864 },
-		{ ".5k", 512 },	    { "8g", 8 * GIB },	   { "0x1000", 4096 },	{ "0X1e", 30 },
-		{ "64B", 64 },	    { "1e3", 1000 },	   { "+7", 7 },		{ "2.50k", 2560 },
-		{ "4294967297", 4294967297 }, { "9223372036854775807", INT64_MAX },
+		{ "0", 0 },
+		{ "010", 10 },
+		{ "4k", 4096 },
+		{ "4K", 4096 },
+		{ "4 KiB", 4096 },
+		{ "1MiB", MIB },
+		{ "1mib", MIB },
+		{ "1.5M", 1572864 },
+		{ ".5k", 512 },
+		{ "8g", 8 * GIB },
+		{ "0x1000", 4096 },
+		{ "0X1e", 30 },
+		{ "64B", 64 },
+		{ "1e3", 1000 },
+		{ "+7", 7 },
+		{ "2.50k", 2560 },
+		{ "4294967297", 4294967297 },
+		{ "9223372036854775807", INT64_MAX },
 	};
 
 	for (size_t i = 0; i < LENGTH(cases); i++)
@@ -38,8 +51,26 @@ TEST(sizes_mean_what_people_mean)
 TEST(doubtful_sizes_are_refused)
 {
 	static const char *const cases[] = {
-		"", "banana", "-1", "k", ".", "0x", "1.5", "0.1k", "4kb", "4x", "4k4", "1 2", "1e", "1e99",
-		"1..5k", "inf", "nan", "9223372036854775808", "99999999999t", "\xff",
+		"",
+		"banana",
+		"-1",
+		"k",
+		".",
+		"0x",
+		"1.5",
+		"0.1k",
+		"4kb",
+		"4x",
+		"4k4",
+		"1 2",
+		"1e",
+		"1e99",
+		"1..5k",
+		"inf",
+		"nan",
+		"9223372036854775808",
+		"99999999999t",
+		"\xff",
 		"340282366920938463463374607431768211457",
 	};
 	uint64_t value;
@@ -70,7 +101,8 @@ TEST(any_size_survives_being_written_and_read)
 	char text[40];
 
 	for (int i = 0; i < 20000; i++) {
-		uint64_t size = (draw(&seed) >> (32 + draw_below(&seed, 32))) << draw_below(&seed, 31);
+		uint64_t size = (draw(&seed) >> (32 + draw_below(&seed, 32)))
+				<< draw_below(&seed, 31);
 
 		assert_int_equal(size_of(label_size(size).text), size);
 		snprintf(text, sizeof(text), "0x%" PRIx64, size);
@@ -112,7 +144,8 @@ TEST(a_range_holds_each_step_up_to_its_end)
 		uint64_t start = draw_below(&seed, 1000), step = 1 + draw_below(&seed, 99);
 		uint64_t end = start + draw_below(&seed, 4000);
 
-		snprintf(text, sizeof(text), "R: %" PRIu64 ", %" PRIu64 " ,%" PRIu64, start, step, end);
+		snprintf(text, sizeof(text), "R: %" PRIu64 ", %" PRIu64 " ,%" PRIu64, start, step,
+			 end);
 		assert_null(parse_size_list(text, &list));
 		assert_int_equal(list.count, (end - start) / step + 1);
 		assert_int_equal(list.bytes[list.count - 1], start + (list.count - 1) * step);
