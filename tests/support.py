@@ -15,6 +15,31 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("FABMARK_BUILD", ROOT / "build"))
 PATIENCE = 60  # seconds; only a hang takes this long
 
+# Every program, in each shape that takes its own path through the harness.
+WORKLOADS = [
+    "fi_rma_bw -p tcp",
+    "fi_msg_bw -p tcp",
+    "fi_msg_bw -p tcp -o tagged --direction bi",
+    "fi_rdm_bw -p tcp --direction bi",
+    "fi_rdm_tagged_bw -p tcp -U",
+    "fi_rdm_bw_mt -p tcp -n 2 -g",
+    "fi_msg_pingpong -p tcp",
+    "fi_rdm_pingpong -p tcp",
+    "fi_rdm_tagged_pingpong -p tcp --slots 3",
+    "fi_rdm_cntr_pingpong -p tcp",
+    "fi_dgram_pingpong -p udp",
+    "fi_rma_pingpong -p tcp -o write",
+    "fi_rma_pingpong -p tcp -o writedata",
+    "fi_rma_pingpong -p tcp -o read",
+    "fi_rma_tx_completion -p tcp -o write",
+    "fi_rma_tx_completion -p tcp -o writedata",
+    "fi_atomic_perf -p tcp -o base",
+    "fi_atomic_perf -p tcp -o fetch -W 8 --direction bi",
+    "fi_atomic_perf -p tcp -o compare -U",
+    "fi_mr_perf -p tcp -o fresh",
+    "fi_mr_perf -p tcp -o cached",
+]
+
 _ports = itertools.count(20000)
 started = []
 
