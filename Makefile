@@ -7,13 +7,18 @@ PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
+# CUDA support needs only the toolkit's headers; an empty CUDA_HOME leaves it out.
+CUDA_HOME ?= $(patsubst %/include/cuda_runtime_api.h,%,$(firstword \
+	$(wildcard $(addsuffix /include/cuda_runtime_api.h,/usr/local/cuda /opt/cuda /usr))))
+CUDA_FLAGS := $(if $(CUDA_HOME),-DHAVE_CUDA -idirafter $(CUDA_HOME)/include)
+
 PACKAGES := libfabric jansson hwloc
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-missing-field-initializers
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # Expanded late, so that the targets that install the packages can run without them.
-LANGUAGE = -std=gnu11 -D_GNU_SOURCE -Icommon $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -Icommon $(CUDA_FLAGS) $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 COMPILE = $(CC) $(LANGUAGE) -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LIBS = $(LDFLAGS) $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -lrt -ldl
 

@@ -4,9 +4,9 @@ static const struct bench bench = {
 	.name = "fi_atomic_perf",
 	.summary = "Latency and rate of atomic operations",
 	.description =
-		"base and fetch add (FI_SUM), and compare swaps (FI_CSWAP), one element unless -S\n"
-		"gives more bytes. With a window of 1 the latency runs from the post until the\n"
-		"result is back, or for base until FI_DELIVERY_COMPLETE. A wider window, or\n"
+		"base and fetch add (FI_SUM), and compare swaps (FI_CSWAP), one element unless -S "
+		"gives more bytes. With a window of 1 the latency runs from the post until the "
+		"result is back, or for base until FI_DELIVERY_COMPLETE. A wider window, or "
 		"--direction bi, streams them and gives the rate up to the last one's landing.",
 	.caps = FI_MSG | FI_ATOMIC,
 	.style = STYLE_SINGLE,

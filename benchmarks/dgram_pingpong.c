@@ -4,8 +4,7 @@ static const struct bench bench = {
 	.name = "fi_dgram_pingpong",
 	.summary = "Latency and loss of unreliable datagrams",
 	.description = ABOUT_ROUND_TRIPS
-	"\n"
-	"A trip that gets no reply is counted as lost and repeated; its time is left out.",
+	" A trip that gets no reply is counted as lost and repeated; its time is left out.",
 	.caps = FI_MSG,
 	.style = STYLE_PINGPONG,
 	.options = OPTS_SWEEP | OPTS_DATAGRAM,

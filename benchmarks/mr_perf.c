@@ -3,11 +3,10 @@
 static const struct bench bench = {
 	.name = "fi_mr_perf",
 	.summary = "Cost of registering and releasing memory",
-	.description =
-		"The latency is one registration plus its release, on the client. fresh maps and\n"
-		"writes new memory for each, outside the timed part, so no cache can know it;\n"
-		"cached registers the same buffer again. A registration is checked by a write\n"
-		"from the server, also outside the timed part.",
+	.description = "The latency is one registration plus its release, on the client. fresh "
+		       "maps and writes new memory for each, outside the timed part, so no cache "
+		       "can know it; cached registers the same buffer again. A registration is "
+		       "checked by a write from the server, also outside the timed part.",
 	.caps = FI_MSG | FI_RMA,
 	.style = STYLE_REGISTRATION,
 	.options = OPTS_SWEEP,

@@ -4,8 +4,8 @@ static const struct bench bench = {
 	.name = "fi_rdm_bw_mt",
 	.summary = "Bandwidth of messages from several threads",
 	.description =
-		"Each thread has its own endpoint and keeps one message outstanding. One clock\n"
-		"runs from the moment that all are ready until the last data has landed.\n"
+		"Each thread has its own endpoint and keeps one message outstanding. One clock "
+		"runs from the moment that all are ready until the last data has landed. "
 		"Iterations are per thread; rates are those of all threads together.",
 	.caps = FI_MSG,
 	.style = STYLE_STREAM,

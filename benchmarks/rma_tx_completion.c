@@ -3,10 +3,9 @@
 static const struct bench bench = {
 	.name = "fi_rma_tx_completion",
 	.summary = "Time from posting an RMA operation to its local completion",
-	.description =
-		"The latency runs from the client's post until it has read the completion, or\n"
-		"until the call returns if it injects. A write need not have landed by then,\n"
-		"unless -U is given. Checking is outside the timed part.",
+	.description = "The latency runs from the client's post until it has read the completion, "
+		       "or until the call returns if it injects. A write need not have landed by "
+		       "then, unless -U is given. Checking is outside the timed part.",
 	.caps = FI_MSG | FI_RMA,
 	.style = STYLE_SINGLE,
 	.options = OPTS_SWEEP | OPTS_SLOTS,

@@ -36,6 +36,7 @@ WORKLOADS = [
     "fi_atomic_perf -p tcp -o base",
     "fi_atomic_perf -p tcp -o fetch -W 8 --direction bi",
     "fi_atomic_perf -p tcp -o compare -U",
+    "fi_rma_scatter -p tcp --blocks 10",
     "fi_mr_perf -p tcp -o fresh",
     "fi_mr_perf -p tcp -o cached",
 ]

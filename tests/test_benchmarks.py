@@ -47,8 +47,9 @@ def test_asleep(workload):
 
 @pytest.mark.parametrize("workload", WORKLOADS)
 def test_corruption_is_caught_with_verify(workload):
+    offset = 2 if "compare" in workload else 24  # only the first element is sure to be swapped
     local(f"{workload} -S 64 -I 50 -w 0 -v --timeout 2",
-          strict(fault="flip:20:24")).failed(5, "data mismatch", "offset 24")
+          strict(fault=f"flip:20:{offset}")).failed(5, "data mismatch", f"offset {offset}")
 
 
 @pytest.mark.parametrize("workload", ["fi_rdm_bw", "fi_rdm_pingpong", "fi_rma_pingpong -o read",

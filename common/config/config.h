@@ -6,11 +6,13 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/layout.h"
 
 /* A number or a word that has no default and was not given. */
 #define UNSET UINT64_MAX
 
 #define SIZES_MAX 4096
+#define INDEXES_MAX 16
 #define TEXT_MAX 256
 #define PATH_TEXT_MAX 4096
 #define OPTIONS_MAX 96
@@ -35,6 +37,14 @@ enum datatype {
 	DATATYPE_INT64,
 	DATATYPE_UINT64,
 	DATATYPE_DOUBLE
+};
+enum device_kind {
+	DEVICE_CUDA,
+	DEVICE_ROCR,
+	DEVICE_ZE,
+	DEVICE_NEURON,
+	DEVICE_SYNAPSEAI,
+	DEVICE_KIND_COUNT
 };
 enum endpoint_type {
 	ENDPOINT_RDM,
@@ -97,6 +107,7 @@ enum option_group {
 	OPTS_THREADS = 1 << 4,
 	OPTS_DATAGRAM = 1 << 5,
 	OPTS_ATOMIC = 1 << 6,
+	OPTS_SCATTER = 1 << 7,
 	OPTS_NO_PROGRAM = 1 << 30,
 };
 
@@ -104,6 +115,10 @@ struct size_list {
 	uint64_t count;
 	bool is_preset; /* not named one by one, so sizes past the provider's limit may go */
 	uint64_t bytes[SIZES_MAX];
+};
+
+struct index_list {
+	uint64_t count, items[INDEXES_MAX];
 };
 
 struct core_list {
@@ -135,6 +150,9 @@ struct config {
 	uint64_t endpoint, op, direction, datatype, threads, loss_timeout_ns;
 	bool alternate;
 
+	uint64_t blocks, src_regions, dst_regions, src_layout, dst_layout;
+	bool merge, show_layout;
+
 	struct size_list sizes;
 	uint64_t iterations, warmup, samples, duration_ns, window, slots;
 	bool verify;
@@ -143,8 +161,9 @@ struct config {
 	uint64_t max_msg_size, withheld_mr_mode;
 	bool delivery_complete, use_more, no_prepost, prefix, no_rx_cq_data, domain_eq, fork_child;
 
-	uint64_t huge_pages, device, device_index;
-	bool page_aligned, hmem, dmabuf;
+	uint64_t huge_pages, device;
+	struct index_list device_indexes;
+	bool page_aligned, hmem, dmabuf, stage;
 	struct core_list pin;
 
 	uint64_t format, expected_error;
@@ -156,8 +175,8 @@ struct config {
 int config_parse(struct config *cfg, const struct program *program, int argc, char **argv,
 		 struct error *err);
 
-/* Refuses options that contradict each other. Those that a peer may still give can wait. */
-int config_check(const struct config *cfg, struct error *err);
+/* Refuses options that contradict each other. Until `complete`, a peer may still add some. */
+int config_check(const struct config *cfg, bool complete, struct error *err);
 
 /* With the peer's options in: checks again, then fills in the defaults that follow others. */
 int config_complete(struct config *cfg, struct error *err);
@@ -166,6 +185,7 @@ void config_free(struct config *cfg);
 
 /* These take the address of one of the fields above. */
 bool config_given(const struct config *cfg, const void *field);
+const char *const *config_words(const struct config *cfg, const uint64_t *field);
 const char *config_word(const struct config *cfg, const uint64_t *field);
 
 void config_print_help(const struct program *program);
@@ -183,6 +203,12 @@ static inline bool op_is_atomic(uint64_t op)
 static inline uint64_t datatype_size(uint64_t datatype)
 {
 	return datatype <= DATATYPE_FLOAT ? 4 : 8;
+}
+
+static inline struct layout config_layout(const struct config *cfg, bool of_source)
+{
+	return (struct layout){ (enum layout_kind)(of_source ? cfg->src_layout : cfg->dst_layout),
+				cfg->blocks, of_source ? cfg->src_regions : cfg->dst_regions };
 }
 
 static inline bool config_is_client(const struct config *cfg)

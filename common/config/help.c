@@ -8,17 +8,18 @@
 #define TEXT_COLUMN 28
 #define PAGE_WIDTH 80
 
-static void print_wrapped(const char *text, int column)
+/* Starts at `column`, and keeps the text to the right of `indent`. */
+static void print_wrapped(const char *text, int column, int indent)
 {
 	while (*text) {
 		int length = (int)strcspn(text, " ");
 
-		if (column > TEXT_COLUMN && column + 1 + length >= PAGE_WIDTH) {
+		if (column > indent && column + 1 + length >= PAGE_WIDTH) {
 			putchar('\n');
 			column = 0;
 		}
-		column += printf("%*s%.*s", column < TEXT_COLUMN ? TEXT_COLUMN - column : 1, "",
-				 length, text);
+		column +=
+			printf("%*s%.*s", column <= indent ? indent - column : 1, "", length, text);
 		text += length + (text[length] == ' ');
 	}
 	putchar('\n');
@@ -29,7 +30,7 @@ static const char *argument_name(const struct option_row *row)
 	static const char *const by_type[] = {
 		[TYPE_COUNT] = "N",     [TYPE_SIZE] = "SIZE",   [TYPE_DURATION] = "SECONDS",
 		[TYPE_WORD] = "WORD",   [TYPE_TEXT] = "NAME",   [TYPE_PROVIDER] = "NAME",
-		[TYPE_SIZES] = "SIZES", [TYPE_CORES] = "CORES",
+		[TYPE_SIZES] = "SIZES", [TYPE_CORES] = "CORES", [TYPE_INDEXES] = "N",
 	};
 
 	return row->argument ? row->argument : by_type[row->type];
@@ -59,18 +60,19 @@ static void print_option(const struct option_row *row, const struct program *pro
 		text_join(text, sizeof(text), " (default ", part);
 		text_join(text, sizeof(text), "", ")");
 	}
-	print_wrapped(text, column);
+	print_wrapped(text, column, TEXT_COLUMN);
 }
 
 void config_print_help(const struct program *program)
 {
 	printf("Usage: %s [OPTION]...\n  or:  %s [OPTION]... HOST\n  or:  %s [OPTION]... --local\n",
 	       program->name, program->name, program->name);
-	printf("%s.\n\n%s\n\n", program->summary, program->description);
-	puts("Without a HOST it serves; with one it connects. An option that shapes the work\n"
+	printf("%s.\n\n", program->summary);
+	print_wrapped(program->description, 0, 0);
+	puts("\nWithout a HOST it serves; with one it connects. An option that shapes the work\n"
 	     "holds for both sides when either gives it.");
 	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
-		if (row->section)
+		if (row->section && option_applies(row, program))
 			printf("\n%s:\n", row->section);
 		if (option_applies(row, program))
 			print_option(row, program);

@@ -74,6 +74,20 @@ const char *parse_size_list(char *text, struct size_list *list)
 	return list_items(text, list);
 }
 
+const char *parse_index_list(char *text, struct index_list *list)
+{
+	_Static_assert(INDEXES_MAX == 16, "the message names the limit");
+
+	for (list->count = 0; text; list->count++) {
+		if (list->count == INDEXES_MAX)
+			return "more than 16 devices";
+		if (parse_count(text_trim(strsep(&text, ",")), &list->items[list->count]) ||
+		    list->items[list->count] > 1023)
+			return "not a device number from 0 to 1023, or a list of them";
+	}
+	return NULL;
+}
+
 const char *parse_core_list(char *text, struct core_list *list)
 {
 	*list = (struct core_list){ .is_auto = !strcasecmp(text, "auto") };

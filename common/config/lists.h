@@ -4,4 +4,5 @@
 #include "config/config.h"
 
 const char *parse_size_list(char *text, struct size_list *list);
+const char *parse_index_list(char *text, struct index_list *list);
 const char *parse_core_list(char *text, struct core_list *list);

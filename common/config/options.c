@@ -9,6 +9,8 @@
 	{                                                                                          \
 		__VA_ARGS__, NULL                                                                  \
 	}
+#define REGIONS .fallback = "4", .min = 1, .max = 1024, .group = OPTS_SCATTER
+#define LAYOUT WORDS("round-robin|round_robin|roundrobin", "block"), .group = OPTS_SCATTER
 #define PORT .argument = "PORT", .min = 1, .max = 65535
 
 /* Rows are laid out by hand: who it is, what it does, then its particulars. */
@@ -76,7 +78,7 @@ const struct option_row option_rows[] = {
 	  "count a datagram as lost if no reply comes for this long",
 	  .fallback = "0.25", .min = NS_PER_MS, .max = 3600 * NS_PER_S, .group = OPTS_DATAGRAM },
 	{ "direction", "", TYPE_WORD, SCOPE_BOTH, FIELD(direction),
-	  "the client alone posts, or both do; the default is bi for write and read, else uni",
+	  "the client alone posts, or both do, as in fi_rma_bw's write and read unless told",
 	  WORDS("uni", "bi"), .group = OPTS_WINDOW, .refusal = "it does not stream" },
 	{ "size", "S", TYPE_SIZES, SCOPE_BOTH, FIELD(sizes),
 	  "transfer sizes: SIZE, l:A,B,C, r:START,STEP,END or all; 4k, 1.5MiB and 0x40 are sizes",
@@ -87,9 +89,31 @@ const struct option_row option_rows[] = {
 	  .refusal = "it has one transfer outstanding at a time" },
 	{ "slots", "", TYPE_COUNT, SCOPE_BOTH, FIELD(slots),
 	  "distinct buffers to cycle through; the default is one per outstanding transfer",
-	  .min = 1, .max = 16 * MIB, .group = OPTS_SLOTS, .refusal = "it works on one buffer" },
+	  .min = 1, .max = 16 * MIB, .group = OPTS_SLOTS, .refusal = "its working set is fixed" },
 	{ "verify", "v", TYPE_FLAG, SCOPE_BOTH, FIELD(verify),
 	  "check every byte of every transfer; the figures then include that work" },
+
+	{ "blocks", "", TYPE_COUNT, SCOPE_BOTH, FIELD(blocks),
+	  "blocks in a batch, each of the size that -S gives",
+	  .section = "Blocks", .fallback = "250", .min = 1, .max = 16 * MIB, .group = OPTS_SCATTER },
+	{ "src-regions", "", TYPE_COUNT, SCOPE_BOTH, FIELD(src_regions),
+	  "separately registered regions that the blocks come from",
+	  REGIONS },
+	{ "dst-regions", "", TYPE_COUNT, SCOPE_BOTH, FIELD(dst_regions),
+	  "separately registered regions that they go to",
+	  REGIONS },
+	{ "src-layout", "", TYPE_WORD, SCOPE_BOTH, FIELD(src_layout),
+	  "block i in region i mod N, or consecutive runs",
+	  LAYOUT, .fallback = "round-robin" },
+	{ "dst-layout", "", TYPE_WORD, SCOPE_BOTH, FIELD(dst_layout),
+	  "the same for the destination",
+	  LAYOUT, .fallback = "block" },
+	{ "merge", "", TYPE_FLAG, SCOPE_BOTH, FIELD(merge),
+	  "move neighbouring blocks in one operation, up to the provider's iov limits",
+	  .group = OPTS_SCATTER },
+	{ "show-layout", "", TYPE_FLAG, SCOPE_SIDE, FIELD(show_layout),
+	  "print each block with its source and destination region, and exit",
+	  .group = OPTS_SCATTER },
 
 	{ "iterations", "I", TYPE_COUNT, SCOPE_BOTH, FIELD(iterations),
 	  "measure one pass of exactly N; the default is short passes until the figure is steady",
@@ -155,17 +179,19 @@ const struct option_row option_rows[] = {
 	{ "page-aligned", "l", TYPE_FLAG, SCOPE_BOTH, FIELD(page_aligned),
 	  "start every buffer on a page, not just on a cache line" },
 	{ "device", "D", TYPE_WORD, SCOPE_SIDE, FIELD(device),
-	  "device memory, which this version refuses as unsupported",
+	  "put this side's buffers in device memory, of which only cuda is supported",
 	  WORDS("cuda", "rocr", "ze", "neuron", "synapseai") },
-	{ "device-index", "i", TYPE_COUNT, SCOPE_SIDE, FIELD(device_index),
-	  "which device -D means",
-	  .fallback = "0", .max = 1023 },
+	{ "device-index", "i", TYPE_INDEXES, SCOPE_SIDE, FIELD(device_indexes),
+	  "which device -D means; fi_rma_scatter deals its regions over a list such as 0,1",
+	  .fallback = "0" },
+	{ "stage", "", TYPE_FLAG, SCOPE_SIDE, FIELD(stage),
+	  "move device data through pinned host buffers, which any provider can carry" },
 	{ "hmem", "H", TYPE_FLAG, SCOPE_SIDE, FIELD(hmem),
 	  "ask for FI_HMEM even with host buffers" },
 	{ "dmabuf", "R", TYPE_FLAG, SCOPE_SIDE, FIELD(dmabuf),
 	  "register device memory by dmabuf" },
 	{ "pin-core", "", TYPE_CORES, SCOPE_SIDE, FIELD(pin),
-	  "run on these cores, such as 0,2-4, or with auto on a core of its own near the NIC" },
+	  "run on these cores, such as 0,2-4, or with auto on a core of its own near NIC and GPU" },
 
 	{ "format", "", TYPE_WORD, SCOPE_SIDE, FIELD(format),
 	  "what goes to standard output",

@@ -16,6 +16,7 @@ enum option_type {
 	TYPE_PROVIDER,
 	TYPE_SIZES,
 	TYPE_CORES,
+	TYPE_INDEXES,
 };
 
 enum option_scope {

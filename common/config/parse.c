@@ -146,7 +146,7 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 		take_host(cfg, argv[optind++], err);
 	if (cfg->machine_readable && !config_given(cfg, &cfg->format))
 		cfg->format = FORMAT_YAML;
-	return err->status ? err->status : config_check(cfg, err);
+	return err->status ? err->status : config_check(cfg, false, err);
 }
 
 void config_free(struct config *cfg)

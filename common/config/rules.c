@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 /* An option that could not act is refused, since ignoring it would mislabel the result. */
-static const char *contradiction(const struct config *cfg)
+static const char *contradiction(const struct config *cfg, bool complete)
 {
 	bool injects = cfg->inject != UNSET && cfg->inject > 0;
 
@@ -34,16 +34,32 @@ static const char *contradiction(const struct config *cfg)
 		return "-j does not go with --use-fi-more: the inject calls take no flags";
 	if (cfg->av_name[0] && cfg->endpoint == ENDPOINT_MSG)
 		return "-a does not apply to -e msg: connected endpoints have no address vector";
-	if (cfg->device == UNSET && config_given(cfg, &cfg->device_index))
+	if (cfg->device == UNSET && config_given(cfg, &cfg->device_indexes))
 		return "-i picks a device, so it needs -D";
 	if (cfg->device == UNSET && cfg->dmabuf)
 		return "-R registers device memory, so it needs -D";
+	if (cfg->device == UNSET && cfg->stage)
+		return "--stage moves device memory, so it needs -D";
+	if (cfg->device_indexes.count > 1 && !(cfg->program->options & OPTS_SCATTER))
+		return "-i names several devices, but this program has one region to put on one";
+	if (cfg->stage && cfg->dmabuf)
+		return "-R does not go with --stage, which registers only host memory";
+	if (cfg->stage && op_is_atomic(cfg->op))
+		return "--stage does not apply to atomics: on a copy they would not be atomic";
+	if (cfg->stage && (cfg->op == OP_FRESH || cfg->op == OP_CACHED))
+		return "--stage registers only host memory; leave out -D to measure that";
+	if (injects && cfg->device != UNSET && !cfg->stage)
+		return "-j does not go with -D, unless staged: device memory is never injected";
+	if (injects && cfg->merge)
+		return "-j does not go with --merge: the inject calls take one block";
+	if (cfg->use_more && !cfg->merge && (cfg->program->options & OPTS_SCATTER) && complete)
+		return "--use-fi-more needs --merge here: single blocks are not posted in bursts";
 	return NULL;
 }
 
-int config_check(const struct config *cfg, struct error *err)
+int config_check(const struct config *cfg, bool complete, struct error *err)
 {
-	const char *problem = contradiction(cfg);
+	const char *problem = contradiction(cfg, complete);
 
 	return problem ? fail(err, STATUS_FAILED, "%s", problem) : 0;
 }
@@ -72,7 +88,7 @@ int config_complete(struct config *cfg, struct error *err)
 {
 	bool streams = cfg->program->options & OPTS_WINDOW;
 
-	TRY(config_check(cfg, err));
+	TRY(config_check(cfg, true, err));
 	if (!streams)
 		cfg->window = 1;
 	if (cfg->direction == UNSET)
@@ -80,6 +96,6 @@ int config_complete(struct config *cfg, struct error *err)
 					 ? DIRECTION_BI
 					 : DIRECTION_UNI;
 	if (cfg->slots == UNSET)
-		cfg->slots = cfg->window;
+		cfg->slots = cfg->program->options & OPTS_SCATTER ? cfg->blocks : cfg->window;
 	return op_is_atomic(cfg->op) ? fit_sizes_to_elements(cfg, err) : 0;
 }

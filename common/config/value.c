@@ -169,6 +169,8 @@ static const char *set_field(const struct option_row *row, struct config *cfg, c
 		return parse_size_list(text, field);
 	case TYPE_CORES:
 		return parse_core_list(text, field);
+	case TYPE_INDEXES:
+		return parse_index_list(text, field);
 	default:
 		return set_number(row, text, field, why);
 	}
@@ -199,12 +201,21 @@ int option_give(const struct option_row *row, struct config *cfg, const char *te
 	return 0;
 }
 
+static json_t *list_json(const uint64_t *items, uint64_t count)
+{
+	json_t *list = json_array();
+
+	for (uint64_t i = 0; i < count; i++)
+		json_array_append_new(list, json_integer((json_int_t)items[i]));
+	return list;
+}
+
 json_t *option_json(const struct option_row *row, const struct config *cfg)
 {
 	const void *field = (const char *)cfg + row->offset;
 	const uint64_t *number = field;
 	const struct size_list *sizes = field;
-	json_t *list;
+	const struct index_list *indexes = field;
 	char word[32];
 
 	switch (row->type) {
@@ -216,10 +227,9 @@ json_t *option_json(const struct option_row *row, const struct config *cfg)
 	case TYPE_CORES:
 		return text_json(cfg->given[row - option_rows]);
 	case TYPE_SIZES:
-		list = json_array();
-		for (uint64_t i = 0; i < sizes->count; i++)
-			json_array_append_new(list, json_integer((json_int_t)sizes->bytes[i]));
-		return list;
+		return list_json(sizes->bytes, sizes->count);
+	case TYPE_INDEXES:
+		return list_json(indexes->items, indexes->count);
 	default:
 		break;
 	}
@@ -245,7 +255,12 @@ bool config_given(const struct config *cfg, const void *field)
 	return cfg->given[row_of(cfg, field) - option_rows];
 }
 
+const char *const *config_words(const struct config *cfg, const uint64_t *field)
+{
+	return row_of(cfg, field)->words;
+}
+
 const char *config_word(const struct config *cfg, const uint64_t *field)
 {
-	return row_of(cfg, field)->words[*field];
+	return config_words(cfg, field)[*field];
 }

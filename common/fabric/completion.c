@@ -91,12 +91,6 @@ static inline int absorb(struct endpoint *ep, const struct fi_cq_data_entry *ent
 	return 0;
 }
 
-static inline void note_progress(struct endpoint *ep)
-{
-	ep->idle_polls = 0;
-	channel_note_progress(ep->channel);
-}
-
 static inline int read_queue(struct endpoint *ep, bool sleep)
 {
 	struct fi_cq_data_entry entries[BATCH];
@@ -104,7 +98,7 @@ static inline int read_queue(struct endpoint *ep, bool sleep)
 			      : fi_cq_read(ep->cq, entries, BATCH);
 
 	if (count > 0) {
-		note_progress(ep);
+		endpoint_note_progress(ep);
 		return absorb(ep, entries, count);
 	}
 	if (count == -FI_EAGAIN || count == -FI_ETIMEDOUT || count == -FI_EINTR || !count)
@@ -130,7 +124,7 @@ static int read_counter(struct endpoint *ep, struct pool *pool)
 	pool->available += done;
 	if (pool == &ep->receives)
 		ep->messages += done;
-	note_progress(ep);
+	endpoint_note_progress(ep);
 	return 0;
 }
 
@@ -224,7 +218,7 @@ int endpoint_poll(struct endpoint *ep)
 	return read_queue(ep, false);
 }
 
-static inline int wait_once(struct endpoint *ep, enum awaited awaited, const char *what)
+int endpoint_wait(struct endpoint *ep, enum awaited awaited, const char *what)
 {
 	if (channel_stopped(ep->channel))
 		return stopped(ep, what);
@@ -242,11 +236,6 @@ static inline int wait_once(struct endpoint *ep, enum awaited awaited, const cha
 	return ep->idle_polls < ep->patience ? 0 : give_way(ep);
 }
 
-int endpoint_wait(struct endpoint *ep, enum awaited awaited, const char *what)
-{
-	return wait_once(ep, awaited, what);
-}
-
 int endpoint_spin(struct endpoint *ep, const char *what)
 {
 	ep->congested = true;
@@ -260,9 +249,29 @@ int endpoint_drain(struct endpoint *ep)
 	return 0;
 }
 
-int endpoint_await(struct endpoint *ep, const uint64_t *tally, uint64_t count, const char *what)
+__attribute__((noinline)) static int await_patiently(struct endpoint *ep, const uint64_t *tally,
+						     uint64_t count, const char *what)
 {
 	while (*tally < count)
-		TRY(wait_once(ep, AWAIT_ARRIVALS, what));
+		TRY(endpoint_wait(ep, AWAIT_ARRIVALS, what));
 	return 0;
+}
+
+int endpoint_await(struct endpoint *ep, const uint64_t *tally, uint64_t count, const char *what)
+{
+	/* Most waits end within the first stretch of polls, which needs none of the upkeep. */
+	if (ep->only_spins && !channel_stopped(ep->channel)) {
+		struct fid_cq *cq = ep->cq;
+		struct fi_cq_data_entry entries[2];
+
+		endpoint_note_progress(ep);
+		for (unsigned polls = ep->patience; polls && *tally < count; polls--) {
+			ssize_t found = fi_cq_read(cq, entries, 2);
+
+			if (found > 0)
+				TRY(absorb(ep, entries, found));
+		}
+		ep->idle_polls = *tally < count ? ep->patience : 0;
+	}
+	return *tally < count ? await_patiently(ep, tally, count, what) : 0;
 }

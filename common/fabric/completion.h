@@ -22,6 +22,22 @@ int endpoint_wait(struct endpoint *ep, enum awaited awaited, const char *what);
 /* The same without ever sleeping, for things that no completion will announce. */
 int endpoint_spin(struct endpoint *ep, const char *what);
 
+/* The same for loops that watch memory, where the time between two looks adds to a latency. */
+static inline int endpoint_nudge(struct endpoint *ep, const char *what)
+{
+	if (ep->idle_polls + 1 >= ep->patience || channel_stopped(ep->channel))
+		return endpoint_spin(ep, what);
+	ep->idle_polls++;
+	fi_cq_read(ep->cq, NULL, 0);
+	return 0;
+}
+
+static inline void endpoint_note_progress(struct endpoint *ep)
+{
+	ep->idle_polls = 0;
+	channel_note_progress(ep->channel);
+}
+
 /* Waits until every send, write and read has completed. */
 int endpoint_drain(struct endpoint *ep);
 

@@ -33,6 +33,11 @@ struct pool {
 	int fd; /* the counter's, for -c fd */
 };
 
+static inline void *pool_context(const struct pool *pool, struct operation *op)
+{
+	return (void *)((uintptr_t)op & pool->context_mask);
+}
+
 /* A message or a remote CQ data entry that came in. */
 struct arrival {
 	const char *buffer; /* NULL for CQ data */
@@ -55,6 +60,7 @@ struct endpoint {
 	unsigned idle_polls, patience;
 	unsigned rest_ns; /* after a poll that found nothing */
 	enum wait_method wait;
+	bool only_spins; /* on the queue */
 	int cq_fd;
 
 	struct channel *channel;
@@ -69,6 +75,7 @@ struct endpoint {
 	struct fid_pep *listener;
 	size_t send_prefix, receive_prefix, inject_limit, size_limit;
 	uint32_t keys_requested;
+	bool needs_dmabuf; /* plain registration of device memory failed */
 	char shm_name[TEXT_MAX];
 };
 

@@ -19,6 +19,11 @@ ALWAYS_INLINE bool is_receive(enum verb verb)
 	return verb == VERB_RECEIVE || verb == VERB_TAGGED_RECEIVE;
 }
 
+ALWAYS_INLINE struct pool *pool_of(const struct flow *f, enum verb verb)
+{
+	return is_receive(verb) ? &f->ep->receives : &f->ep->sends;
+}
+
 ALWAYS_INLINE ssize_t post_plain(const struct flow *f, enum verb verb, size_t offset,
 				 uint64_t transfer, void *context)
 {
@@ -146,11 +151,37 @@ ALWAYS_INLINE ssize_t post_flagged(const struct flow *f, enum verb verb, size_t 
 	}
 }
 
+ALWAYS_INLINE ssize_t post_at(struct flow *f, enum verb verb, enum form form, size_t offset,
+			      uint64_t transfer, struct operation *op, bool is_last)
+{
+	if (form == FORM_INJECT)
+		return post_inject(f, verb, offset, transfer);
+
+	void *context = pool_context(pool_of(f, verb), op);
+
+	if (is_receive(verb))
+		op->local.iov_base = f->local + offset;
+	if (form == FORM_PLAIN)
+		return post_plain(f, verb, offset, transfer, context);
+	return post_flagged(f, verb, offset, transfer, op, context,
+			    is_last ? f->flags & ~FI_MORE : f->flags);
+}
+
+ALWAYS_INLINE size_t next_offset(const struct flow *f, size_t offset)
+{
+	return offset + f->stride == f->span ? 0 : offset + f->stride;
+}
+
+int flow_turned_down(struct flow *flow, ssize_t code)
+{
+	flow->ep->congested = true;
+	return code == -FI_EAGAIN ? 0 : endpoint_failed(flow->ep, code, flow->call);
+}
+
 /* `verb` and `form` are constants at each use, so each use compiles to a loop around one call. */
 ALWAYS_INLINE int post_burst(struct flow *f, uint64_t count, enum verb verb, enum form form)
 {
-	struct endpoint *ep = f->ep;
-	struct pool *pool = is_receive(verb) ? &ep->receives : &ep->sends;
+	struct pool *pool = pool_of(f, verb);
 	/* An inject has no completion entry, but a counter counts it. */
 	bool takes_place = form != FORM_INJECT || pool->counter;
 	uint64_t transfer = f->next;
@@ -159,35 +190,51 @@ ALWAYS_INLINE int post_burst(struct flow *f, uint64_t count, enum verb verb, enu
 	size_t offset = f->offset;
 	ssize_t code = 0;
 
-	for (; transfer < end; transfer++) {
-		if (form == FORM_INJECT) {
-			code = post_inject(f, verb, offset, transfer);
-		} else {
-			struct operation *op = *--top;
-			void *context = (void *)((uintptr_t)op & pool->context_mask);
-
-			if (is_receive(verb))
-				op->local.iov_base = f->local + offset;
-			code = form == FORM_PLAIN
-				       ? post_plain(f, verb, offset, transfer, context)
-				       : post_flagged(f, verb, offset, transfer, op, context,
-						      transfer + 1 < end ? f->flags
-									 : f->flags & ~FI_MORE);
-		}
+	for (; transfer < end; transfer++, offset = next_offset(f, offset)) {
+		code = post_at(f, verb, form, offset, transfer, form == FORM_INJECT ? NULL : *--top,
+			       transfer + 1 == end);
 		if (__builtin_expect(code, 0))
 			break;
-		offset += f->stride;
-		if (offset == f->span)
-			offset = 0;
 	}
 	if (takes_place)
 		pool->available -= transfer - f->next;
 	f->next = transfer;
 	f->offset = offset;
-	if (__builtin_expect(!code, 1))
-		return 0;
-	ep->congested = true;
-	return code == -FI_EAGAIN ? 0 : endpoint_failed(ep, code, f->call);
+	return code ? flow_turned_down(f, code) : 0;
+}
+
+/* Keeps the provider going until one more is posted. */
+__attribute__((noinline)) static int retry(struct flow *flow, ssize_t code)
+{
+	if (code)
+		TRY(flow_turned_down(flow, code));
+	for (uint64_t before = flow->next; flow->next == before;) {
+		TRY(endpoint_wait(flow->ep, is_receive(flow->verb) ? AWAIT_ANY : AWAIT_SENDS,
+				  "the provider to take an operation"));
+		TRY(flow_post(flow, 1));
+	}
+	return 0;
+}
+
+/* In ping-pong, every instruction before the call adds to the latency. */
+ALWAYS_INLINE int post_single(struct flow *f, enum verb verb, enum form form)
+{
+	struct pool *pool = pool_of(f, verb);
+
+	if (!pool->available && (form != FORM_INJECT || pool->counter))
+		return retry(f, 0);
+
+	ssize_t code = post_at(f, verb, form, f->offset, f->next,
+			       form == FORM_INJECT ? NULL : pool->free[pool->available - 1], true);
+
+	if (__builtin_expect(code, 0))
+		return retry(f, code);
+	pool = pool_of(f, verb);
+	if (form != FORM_INJECT || pool->counter)
+		pool->available--;
+	f->next++;
+	f->offset = next_offset(f, f->offset);
+	return 0;
 }
 
 /* clang-format off */
@@ -217,16 +264,22 @@ ALWAYS_INLINE int post_burst(struct flow *f, uint64_t count, enum verb verb, enu
 	X(TAGGED_RECEIVE, PLAIN, "fi_trecv")
 
 #define DEFINE_LOOP(verb, form, name) \
-	static int post_##verb##_##form(struct flow *flow, uint64_t count) \
+	static int burst_##verb##_##form(struct flow *flow, uint64_t count) \
 	{ \
 		return post_burst(flow, count, VERB_##verb, FORM_##form); \
+	} \
+	static int single_##verb##_##form(struct flow *flow) \
+	{ \
+		return post_single(flow, VERB_##verb, FORM_##form); \
 	}
-#define LIST_LOOP(verb, form, name) [VERB_##verb][FORM_##form] = { post_##verb##_##form, name },
+#define LIST_LOOP(verb, form, name) \
+	[VERB_##verb][FORM_##form] = { burst_##verb##_##form, single_##verb##_##form, name },
 
 CALLS(DEFINE_LOOP)
 
 static const struct loop {
 	int (*post)(struct flow *flow, uint64_t count);
+	int (*post_one)(struct flow *flow);
 	const char *call;
 } loops[][FORM_COUNT] = { CALLS(LIST_LOOP) };
 /* clang-format on */
@@ -239,18 +292,19 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 						 : ep->send_prefix;
 	size_t length = prefix + slots->size;
 	bool injects = !plan->flags && loops[plan->verb][FORM_INJECT].post && ep->inject_limit &&
-		       length <= ep->inject_limit;
+		       length <= ep->inject_limit && !buffer_is_direct(&plan->local->buffer);
 	const struct loop *loop = &loops[plan->verb][plan->flags ? FORM_FLAGGED
 						     : injects   ? FORM_INJECT
 								 : FORM_PLAIN];
 
 	*flow = (struct flow){
 		.post = loop->post,
+		.post_one = loop->post_one,
 		.call = loop->call,
 		.ep = ep,
 		.verb = plan->verb,
-		.injects = injects,
-		.local = plan->local->buffer.base + slots->headroom - prefix,
+		.per_operation = 1,
+		.local = plan->local->buffer.wire + slots->headroom - prefix,
 		.length = length,
 		.stride = slots->stride,
 		.span = slots->stride * slots->count,
@@ -268,14 +322,4 @@ void flow_retarget(struct flow *flow, const struct remote_region *remote)
 {
 	flow->address = remote->address;
 	flow->key = remote->key;
-}
-
-int flow_retry(struct flow *flow)
-{
-	for (uint64_t before = flow->next; flow->next == before;) {
-		TRY(endpoint_wait(flow->ep, is_receive(flow->verb) ? AWAIT_ANY : AWAIT_SENDS,
-				  "the provider to take an operation"));
-		TRY(flow_post(flow, 1));
-	}
-	return 0;
 }

@@ -1,7 +1,7 @@
 /* A flow is a run of like operations that cycle through slots: all that a posting loop needs. */
 #pragma once
 
-#include "fabric/region.h"
+#include "fabric/bank.h"
 
 enum verb {
 	VERB_WRITE,
@@ -16,34 +16,13 @@ enum verb {
 	VERB_TAGGED_RECEIVE,
 };
 
-/* Slots lie alike in every region of both peers. */
-struct slots {
-	uint64_t count;
-	size_t size, stride;
-	size_t headroom; /* before each message, for FI_MSG_PREFIX */
-};
-
-static inline size_t slot_offset(const struct slots *slots, uint64_t transfer)
-{
-	return transfer % slots->count * slots->stride + slots->headroom;
-}
-
-/* An atomic's local region has three runs of slots. */
-enum plane {
-	PLANE_OPERAND,
-	PLANE_RESULT,
-	PLANE_COMPARE,
-	PLANE_COUNT
-};
-
-static inline size_t plane_offset(const struct slots *slots, enum plane plane)
-{
-	return plane * slots->count * slots->stride;
-}
+struct scatter;
 
 struct flow {
 	/* A loop made for one libfabric call. Posts up to `count`, as room allows. */
 	int (*post)(struct flow *flow, uint64_t count);
+	/* The same for exactly one, waiting for room if need be. */
+	int (*post_one)(struct flow *flow);
 	struct endpoint *ep;
 	uint64_t next; /* the number of the next transfer */
 
@@ -55,7 +34,8 @@ struct flow {
 	enum fi_datatype datatype;
 	size_t elements;
 	enum verb verb;
-	bool injects;
+	uint64_t per_operation; /* most transfers in one */
+	struct scatter *scatter;
 	const char *call; /* its name */
 };
 
@@ -79,16 +59,13 @@ static inline int flow_post(struct flow *flow, uint64_t count)
 	return flow->post(flow, count);
 }
 
-/* Keeps the provider going until one more is posted. */
-int flow_retry(struct flow *flow);
-
 static inline int flow_post_one(struct flow *flow)
 {
-	uint64_t before = flow->next;
-
-	TRY(flow->post(flow, 1));
-	return flow->next == before ? flow_retry(flow) : 0;
+	return flow->post_one(flow);
 }
+
+/* For loops that post: takes a code other than 0, which is a failure unless it means "later". */
+int flow_turned_down(struct flow *flow, ssize_t code);
 
 /* The remote CQ data of a transfer: its number, disguised so that high bits are in use too. */
 static inline uint64_t cq_data_of(const struct endpoint *ep, uint64_t transfer)

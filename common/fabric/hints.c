@@ -51,13 +51,17 @@ static void add_features(struct draft *draft, const struct needs *needs)
 	static const char *const type_names[] = { "FI_EP_RDM", "FI_EP_MSG", "FI_EP_DGRAM" };
 	struct fi_info *hints = draft->hints;
 	const struct config *cfg = needs->cfg;
-	uint64_t caps = needs->caps | (cfg->hmem ? FI_HMEM : 0);
+	uint64_t caps = needs->caps;
 
 	if (wants(draft, true, "endpoints of type ", type_names[cfg->endpoint]))
 		hints->ep_attr->type = types[cfg->endpoint];
 	for (uint64_t cap = 1; cap; cap <<= 1)
 		if ((caps & cap) && wants(draft, true, "capability ", fi_tostr(&cap, FI_TYPE_CAPS)))
 			hints->caps |= cap;
+	if (wants(draft, needs->direct, "device memory (FI_HMEM); ",
+		  "add --stage to go through host buffers") ||
+	    wants(draft, cfg->hmem, "capability ", "FI_HMEM"))
+		hints->caps |= FI_HMEM;
 	if (wants(draft, needs->remote_peer, "a way to a peer that shares no memory with this one",
 		  " (FI_REMOTE_COMM)"))
 		hints->caps |= FI_REMOTE_COMM;

@@ -12,6 +12,7 @@ struct needs {
 	bool cq_data;          /* remote CQ data */
 	bool send_order;       /* FI_ORDER_SAS */
 	uint64_t level;        /* a completion level such as FI_DELIVERY_COMPLETE, or 0 */
+	bool direct;           /* either side hands device memory to the provider */
 	bool remote_peer;      /* the peers share no memory */
 	const char *provider;  /* NULL: any */
 	struct address source; /* AF_UNSPEC: the provider's choice */

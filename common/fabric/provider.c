@@ -108,9 +108,8 @@ static int refuse_unbuilt_options(const struct config *cfg, struct error *err)
 	if (cfg->max_msg_size != UNSET && api_version() < FI_VERSION(1, 22))
 		return fail(err, STATUS_UNSUPPORTED,
 			    "--max-msg-size needs a build on libfabric 1.22 or later");
-	if (cfg->device != UNSET)
-		return fail(err, STATUS_UNSUPPORTED, "-D %s: this version has host memory only",
-			    config_word(cfg, &cfg->device));
+	if (cfg->dmabuf && api_version() < FI_VERSION(1, 20))
+		return fail(err, STATUS_UNSUPPORTED, "-R needs a build on libfabric 1.20 or later");
 	return 0;
 }
 
@@ -166,7 +165,8 @@ int provider_choose(struct needs *needs, const struct home *home, struct fi_info
 	return check_signal_level(*needs, err);
 }
 
-enum proof provider_prove_writes(const struct needs *needs, struct fi_info **info)
+enum proof provider_prove_writes(const struct needs *needs, bool keep_completion,
+				 struct fi_info **info)
 {
 	char provider[TEXT_MAX];
 	struct needs same = *needs;
@@ -193,8 +193,13 @@ enum proof provider_prove_writes(const struct needs *needs, struct fi_info **inf
 	cq_data.cq_data = true;
 	if (upgrade(&same, &fence, info))
 		return PROOF_FENCE;
+	if (keep_completion)
+		return PROOF_PATTERN;
 	if (upgrade(&same, &delivery, info))
 		return PROOF_DELIVERY;
-	return needs->cfg->op == OP_WRITE && upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA
-									    : PROOF_PATTERN;
+	/* Atomics carry no CQ data, and a batch of blocks is not held to credits. */
+	bool has_twin =
+		needs->cfg->op == OP_WRITE && !(needs->cfg->program->options & OPTS_SCATTER);
+
+	return has_twin && upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA : PROOF_PATTERN;
 }

@@ -31,8 +31,12 @@ struct home {
 int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
 		    struct error *err);
 
-/* The cheapest proof for plain writes. May replace `*info` to turn the feature on. */
-enum proof provider_prove_writes(const struct needs *needs, struct fi_info **info);
+/*
+ * The cheapest proof for plain writes; with `keep_completion`, among those that leave their local
+ * completion as it is. May replace `*info` to turn the feature on.
+ */
+enum proof provider_prove_writes(const struct needs *needs, bool keep_completion,
+				 struct fi_info **info);
 
 /* The flag that --sync-comp asks for, or 0. */
 uint64_t signal_level(const struct config *cfg);

@@ -1,14 +1,87 @@
 #include "fabric/region.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 
 #define RAW_KEY_MAX 4096
 
+static int register_dmabuf(struct region *region, struct endpoint *ep, struct fi_mr_attr attr,
+			   struct error *err)
+{
+#if HEADERS_AT_LEAST(1, 20)
+	const struct buffer *buffer = &region->buffer;
+
+	if (!region->has_dmabuf)
+		TRY(buffer->device->driver->export_dmabuf(buffer->device, buffer->home,
+							  buffer->mapped, &region->dmabuf_fd, err));
+	region->has_dmabuf = true;
+	attr.dmabuf = &(struct fi_mr_dmabuf){ .fd = region->dmabuf_fd,
+					      .len = buffer->size,
+					      .base_addr = buffer->home };
+	return optional(fi_mr_regattr(ep->domain, &attr, FI_MR_DMABUF, &region->mr),
+			"registering device memory by dmabuf", err);
+#else
+	(void)region, (void)ep, (void)attr;
+	return fail(err, STATUS_UNSUPPORTED, "that needs a build on libfabric 1.20 or later");
+#endif
+}
+
+static int register_device(struct region *region, struct endpoint *ep, struct fi_mr_attr attr)
+{
+	static const enum fi_hmem_iface interfaces[DEVICE_KIND_COUNT] = {
+		FI_HMEM_CUDA, FI_HMEM_ROCR, FI_HMEM_ZE, FI_HMEM_NEURON, FI_HMEM_SYNAPSEAI
+	};
+	const struct device *device = region->buffer.device;
+	struct error *err = ep->err, second_try = { 0 };
+
+	attr.iface = interfaces[device->kind];
+	attr.device.cuda = device->index; /* every member of that union is this int */
+	TRY(device->driver->enter(device, err));
+	if (ep->cfg->dmabuf || ep->needs_dmabuf)
+		return register_dmabuf(region, ep, attr, err);
+
+	/* shm shares device memory by IPC only with this flag. */
+	int code = fi_mr_regattr(ep->domain, &attr, FI_HMEM_DEVICE_ONLY, &region->mr);
+
+	if (!code)
+		return 0;
+	if (code == -FI_ENOSYS)
+		return fail(err, STATUS_UNSUPPORTED,
+			    "-D %s: this libfabric was built without support for it, or could not "
+			    "load its libraries; build libfabric --with-%s, or add --stage",
+			    config_word(ep->cfg, &ep->cfg->device),
+			    config_word(ep->cfg, &ep->cfg->device));
+	/* Without the peer-memory kernel module, dmabuf is the only way in. */
+	ep->needs_dmabuf = !register_dmabuf(region, ep, attr, &second_try);
+	if (ep->needs_dmabuf)
+		return 0;
+	return fail(err, STATUS_UNSUPPORTED,
+		    "the provider cannot register device memory (%s), nor by dmabuf (%s); load the "
+		    "peer-memory kernel module, or add --stage",
+		    fi_strerror(-code), second_try.text);
+}
+
+static int register_host(struct region *region, struct endpoint *ep, const struct fi_mr_attr *attr)
+{
+	int code = fi_mr_regattr(ep->domain, attr, 0, &region->mr);
+
+	if (code == -FI_ENOMEM)
+		return fail(ep->err, FI_ENOMEM,
+			    "cannot register %zu bytes; the limit on locked memory (ulimit -l) may "
+			    "be too low",
+			    region->buffer.size);
+	return required(code, "fi_mr_regattr", ep->err);
+}
+
 int region_register(struct region *region, struct endpoint *ep, uint64_t access)
 {
 	int mode = ep->info->domain_attr->mr_mode;
-	struct iovec memory = { region->buffer.base, region->buffer.size };
+	bool direct = buffer_is_direct(&region->buffer), described = direct || (mode & FI_MR_LOCAL);
+	struct iovec memory = { region->buffer.wire, region->buffer.size };
 
+	if (!described && !(access & (FI_REMOTE_READ | FI_REMOTE_WRITE)))
+		return 0;
 	/* A region that is registered again keeps its key, so that keys never run out. */
 	if (!region->requested_key)
 		region->requested_key = ++ep->keys_requested;
@@ -18,24 +91,21 @@ int region_register(struct region *region, struct endpoint *ep, uint64_t access)
 				   .access = access,
 				   .requested_key = region->requested_key };
 
-	if (!(mode & FI_MR_LOCAL) && !(access & (FI_REMOTE_READ | FI_REMOTE_WRITE)))
-		return 0;
-
-	int code = fi_mr_regattr(ep->domain, &attr, 0, &region->mr);
-
-	if (code == -FI_ENOMEM)
-		return fail(ep->err, FI_ENOMEM,
-			    "cannot register %zu bytes; the limit on locked memory (ulimit -l) may "
-			    "be too low",
-			    memory.iov_len);
-	TRY(required(code, "fi_mr_regattr", ep->err));
+	TRY(direct ? register_device(region, ep, attr) : register_host(region, ep, &attr));
 	if (mode & FI_MR_ENDPOINT) {
 		TRY(required(fi_mr_bind(region->mr, &ep->ep->fid, 0), "fi_mr_bind", ep->err));
 		TRY(required(fi_mr_enable(region->mr), "fi_mr_enable", ep->err));
 	}
-	if (mode & FI_MR_LOCAL)
-		region->descriptor = fi_mr_desc(region->mr);
+	region->descriptor = described ? fi_mr_desc(region->mr) : NULL;
 	return 0;
+}
+
+void region_free(struct region *region)
+{
+	if (region->has_dmabuf)
+		close(region->dmabuf_fd);
+	region->has_dmabuf = false;
+	buffer_free(&region->buffer);
 }
 
 int region_unregister(struct region *region)
@@ -50,7 +120,7 @@ int region_unregister(struct region *region)
 static int describe(struct endpoint *ep, const struct region *region, json_t **description)
 {
 	int mode = ep->info->domain_attr->mr_mode;
-	uint64_t address = mode & FI_MR_VIRT_ADDR ? (uintptr_t)region->buffer.base : 0;
+	uint64_t address = mode & FI_MR_VIRT_ADDR ? (uintptr_t)region->buffer.wire : 0;
 	uint64_t key = 0, raw_base = 0;
 	uint8_t raw[RAW_KEY_MAX];
 	size_t raw_size = 0;

@@ -9,6 +9,8 @@ struct region {
 	struct fid_mr *mr;
 	uint32_t requested_key;
 	void *descriptor; /* NULL unless the provider wants one */
+	bool has_dmabuf;
+	int dmabuf_fd;
 };
 
 struct remote_region {
@@ -20,6 +22,9 @@ struct remote_region {
 int region_register(struct region *region, struct endpoint *ep, uint64_t access);
 /* Returns libfabric's code. */
 int region_unregister(struct region *region);
+
+/* Frees the memory of a region that is not registered. */
+void region_free(struct region *region);
 
 /* Tells the peer how to reach `ours`, which may be unregistered, and learns the same of it. */
 int region_exchange(struct endpoint *ep, const struct region *ours, struct remote_region *theirs);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -104,6 +105,20 @@ static int fork_for_each_client(struct process *p, int *fd)
 	}
 }
 
+/* Starting libfabric can start CUDA, which then fails in every child. */
+static int check_provider_in_child(struct process *p)
+{
+	pid_t child;
+
+	TRY(child_fork(&child, &p->err));
+	if (!child) {
+		if (provider_check_name(p->cfg.provider, &p->err))
+			say("%s", p->err.text);
+		_exit(p->err.status);
+	}
+	return child_await(child, "the check of -p", &p->err);
+}
+
 static int run(struct process *p)
 {
 	int fd;
@@ -113,7 +128,8 @@ static int run(struct process *p)
 	signals_hold();
 	TRY(rendezvous_prepare(&p->rendezvous, &p->cfg, &p->err));
 	p->report.silent = p->rendezvous.is_local_server;
-	TRY(provider_check_name(p->cfg.provider, &p->err));
+	TRY(p->cfg.persistent ? check_provider_in_child(p)
+			      : provider_check_name(p->cfg.provider, &p->err));
 	TRY(p->cfg.persistent ? fork_for_each_client(p, &fd)
 			      : rendezvous_connect(&p->rendezvous, &fd, &p->err));
 
@@ -123,12 +139,24 @@ static int run(struct process *p)
 	return status;
 }
 
+static void print_layout(const struct config *cfg)
+{
+	struct layout source = config_layout(cfg, true), destination = config_layout(cfg, false);
+
+	for (uint64_t block = 0; block < cfg->blocks; block++)
+		printf("%" PRIu64 " %" PRIu64 " %" PRIu64 "\n", block,
+		       layout_place(&source, block).region,
+		       layout_place(&destination, block).region);
+}
+
 static int print_about(const struct config *cfg)
 {
 	if (cfg->help)
 		config_print_help(cfg->program);
-	else
+	else if (cfg->version)
 		printf("%s (fabmark) %s\n", cfg->program->name, FABMARK_VERSION);
+	else
+		print_layout(cfg);
 	if (!fflush(stdout) && !ferror(stdout))
 		return 0;
 	say("cannot write to standard output");
@@ -155,7 +183,7 @@ int bench_main(const struct bench *bench, int argc, char **argv)
 	occupy_standard_descriptors();
 	config_parse(&p.cfg, &program, argc, argv, &p.err);
 	report_init(&p.report, &p.cfg);
-	if (p.cfg.help || p.cfg.version) {
+	if (p.cfg.help || p.cfg.version || (p.cfg.show_layout && !p.err.status)) {
 		status = print_about(&p.cfg);
 	} else {
 		if (!p.err.status)

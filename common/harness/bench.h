@@ -38,14 +38,15 @@ int bench_main(const struct bench *bench, int argc, char **argv);
 int bandwidth_rma(struct session *s, const struct pass *pass, bool is_warmup);
 pass_routine stream_pass; /* any operation, streamed or one at a time */
 pass_routine bandwidth_threads;
+pass_routine scatter_batches;
 pass_routine pingpong;
 pass_routine pingpong_datagram;
 pass_routine registration_cost;
 
 /* Sentences that several programs' descriptions share. */
 #define ABOUT_STREAMS                                                                              \
-	"Streams transfers through a window. The clock starts with nothing in flight and\n"        \
+	"Streams transfers through a window. The clock starts with nothing in flight and "         \
 	"stops when the data has landed. Rates are per direction."
 #define ABOUT_ROUND_TRIPS                                                                          \
-	"The latency is half a round trip: from one send of the client's to its next, with\n"      \
-	"the server's reply of the same size in between, divided by two."
+	"The latency is half a round trip: from the client's send until it has read the "          \
+	"completion of the server's reply of the same size, divided by two."

@@ -2,6 +2,7 @@
  * Round trips that may be lost. The server echoes; the client repeats a lost trip under a new
  * number, which the head of the payload carries, so a late reply cannot pass for a quick one.
  */
+#include "harness/arrivals.h"
 #include "harness/meter.h"
 #include "harness/payload.h"
 #include "harness/stopwatch.h"
@@ -13,6 +14,13 @@ struct trip {
 	struct link *link;
 	size_t marked; /* bytes at the head of each payload that are filled and checked */
 };
+
+static int stage(struct link *link, const struct bank *bank, enum move move)
+{
+	return link->cfg->stage
+		       ? bank_move(bank, &link->slots, move, (struct span){ 0, 1 }, link->ep.err)
+		       : 0;
+}
 
 static int top_up(struct link *link)
 {
@@ -30,7 +38,8 @@ static int check_lengths(const struct trip *trip, uint64_t transfer)
 	struct endpoint *ep = &link->ep;
 
 	for (; ep->log_count; ep->log_count--)
-		TRY(payload_check_length(link, transfer, link->arrivals[ep->log_count - 1].length));
+		TRY(arrivals_check_length(link, transfer,
+					  link->arrivals[ep->log_count - 1].length));
 	return 0;
 }
 
@@ -50,8 +59,15 @@ static int echo(const struct trip *trip, uint64_t count)
 		answered = ep->messages;
 		TRY(check_lengths(trip, link->out.next));
 		TRY(endpoint_drain(ep));
-		buffer_copy(&link->source.buffer, &link->sink.buffer, link->slots.headroom,
-			    trip->marked);
+		TRY(stage(link, &link->sink, MOVE_STAGE_IN));
+		/* A fault on both ways could cancel out. */
+		if (ep->log)
+			TRY(payload_check_request(link, link->out.next));
+		/* When staging, this is the copy out of the device, and so takes the whole payload.
+		 */
+		TRY(buffer_forward(bank_buffer(&link->source, 0), bank_buffer(&link->sink, 0),
+				   link->slots.headroom,
+				   link->cfg->stage ? link->slots.size : trip->marked, ep->err));
 		TRY(flow_post_one(&link->out));
 		TRY(top_up(link));
 	}
@@ -67,30 +83,45 @@ static bool is_late_reply(const struct trip *trip, uint64_t transfer, uint64_t l
 	return false;
 }
 
-static int await_echo(const struct trip *trip, uint64_t sent_ns, bool *answered)
+/* `*arrived_ns` stays 0 if the time runs out. */
+static int await_reply(struct link *link, uint64_t sent_ns, uint64_t *arrived_ns)
+{
+	struct endpoint *ep = &link->ep;
+
+	*arrived_ns = 0;
+	TRY(top_up(link));
+	while (ep->messages == link->messages_due) {
+		TRY(endpoint_wait(ep, AWAIT_ARRIVALS, "a reply"));
+		/* That count is 0 after a yield or a sleep, when time is not tight. */
+		if (!ep->idle_polls && ep->messages == link->messages_due &&
+		    now_ns() - sent_ns > ep->cfg->loss_timeout_ns)
+			return 0;
+	}
+	link->messages_due = ep->messages;
+	TRY(stage(link, &link->sink, MOVE_STAGE_IN));
+	*arrived_ns = now_ns();
+	return 0;
+}
+
+static int await_echo(const struct trip *trip, uint64_t sent_ns, uint64_t *arrived_ns)
 {
 	struct link *link = trip->link;
-	struct endpoint *ep = &link->ep;
 	uint64_t transfer = link->out.next - 1;
 
-	for (*answered = false; !*answered;) {
-		TRY(top_up(link));
-		while (ep->messages == link->messages_due) {
-			TRY(endpoint_wait(ep, AWAIT_ARRIVALS, "a reply"));
-			/* That count is 0 after a yield or a sleep, when time is not tight. */
-			if (!ep->idle_polls && ep->messages == link->messages_due &&
-			    now_ns() - sent_ns > ep->cfg->loss_timeout_ns)
-				return 0;
-		}
-		link->messages_due = ep->messages;
-		*answered = payload_is_echo(link, transfer, trip->marked);
-		if (!*answered && is_late_reply(trip, transfer, link->lost))
-			ep->log_count = 0;
-		TRY(check_lengths(trip, transfer));
-		if (!*answered && !is_late_reply(trip, transfer, link->lost))
-			return payload_explain_echo(link, transfer, trip->marked);
+	for (;;) {
+		TRY(await_reply(link, sent_ns, arrived_ns));
+		if (!*arrived_ns)
+			return 0;
+		TRY(bank_settle(&link->sink, link->ep.err));
+		TRY(buffer_move(bank_buffer(&link->sink, 0), MOVE_PULL, link->slots.headroom,
+				trip->marked, link->ep.err));
+		if (payload_is_echo(link, transfer, trip->marked) ||
+		    !is_late_reply(trip, transfer, link->lost))
+			break;
+		link->ep.log_count = 0;
 	}
-	return 0;
+	TRY(check_lengths(trip, transfer));
+	return payload_explain_echo(link, transfer, trip->marked);
 }
 
 static int ask(const struct trip *trip, uint64_t count, struct stopwatch *watch)
@@ -101,21 +132,20 @@ static int ask(const struct trip *trip, uint64_t count, struct stopwatch *watch)
 
 	for (uint64_t done = 0; done < count; done += answered) {
 		TRY(endpoint_drain(&link->ep));
-		payload_fill_head(link, link->out.next, trip->marked);
+		TRY(payload_fill_head(link, link->out.next, trip->marked));
 
-		uint64_t start = now_ns();
+		uint64_t start = now_ns(), end;
 
+		TRY(stage(link, &link->source, MOVE_STAGE_OUT));
 		TRY(flow_post_one(&link->out));
-		TRY(await_echo(trip, start, &answered));
-
-		uint64_t end = now_ns();
-
+		TRY(await_echo(trip, start, &end));
+		answered = end;
 		atomic_store_explicit(&link->transfer, link->out.next, memory_order_relaxed);
 		link->lost += !answered;
 		if (answered) {
 			stopwatch_record(watch, stopwatch_span(watch, start, end));
 			last_reply_ns = end;
-		} else if (end - last_reply_ns > link->ep.cfg->timeout_ns) {
+		} else if (now_ns() - last_reply_ns > link->ep.cfg->timeout_ns) {
 			return fail(link->ep.err, STATUS_TIMEOUT,
 				    "every datagram of size %zu was lost for %g s",
 				    link->slots.size, seconds_of(link->ep.cfg->timeout_ns));

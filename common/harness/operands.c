@@ -67,23 +67,19 @@ void operands_write(const struct operands *o, enum operand which, const struct b
 	uint8_t piece[PIECE_BYTES];
 
 	for (size_t offset = 0; offset < o->size; offset += PIECE_BYTES)
-		buffer_write(buffer, at + offset, piece, make_piece(o, which, offset, piece));
+		buffer_prefill(buffer, at + offset, piece, make_piece(o, which, offset, piece));
 }
 
 bool operands_held(const struct operands *o, enum operand which, const struct buffer *buffer,
 		   size_t at, struct mismatch *mismatch)
 {
-	uint8_t expected[PIECE_BYTES] = { 0 }, found[PIECE_BYTES];
+	uint8_t piece[PIECE_BYTES];
 
 	for (size_t offset = 0; offset < o->size; offset += PIECE_BYTES) {
-		size_t size = make_piece(o, which, offset, expected);
-
-		buffer_read(buffer, at + offset, found, size);
-		for (size_t i = 0; i < size; i++) {
-			if (found[i] != expected[i]) {
-				*mismatch = (struct mismatch){ offset + i, expected[i], found[i] };
-				return false;
-			}
+		if (!buffer_equals(buffer, at + offset, piece, make_piece(o, which, offset, piece),
+				   mismatch)) {
+			mismatch->offset += offset;
+			return false;
 		}
 	}
 	return true;

@@ -1,224 +1,259 @@
 #include "harness/payload.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/arith.h"
 #include "base/clock.h"
 #include "base/pattern.h"
+#include "harness/arrivals.h"
 #include "harness/operands.h"
 
-static uint64_t key_of(const struct link *link, bool ours, uint64_t transfer)
+#define GUARD_BYTE 0xc3
+#define GUARD_PIECE 64
+
+#define EACH(transfer, span)                                                                       \
+	for (uint64_t(transfer) = (span).first; (transfer) < (span).first + (span).count;          \
+	     (transfer)++)
+
+/* One transfer's payload at one end. */
+struct slot {
+	const struct buffer *buffer;
+	size_t at;
+	struct operands data;
+};
+
+static struct slot slot_of(const struct link *link, const struct bank *bank, uint64_t transfer)
 {
-	return pattern_key(link->size_index << 32 | link->index << 1 | (link->is_client == ours),
-			   transfer);
+	struct spot spot = bank_spot(bank, &link->slots, transfer);
+	bool from_client = link->is_client == (bank == &link->source);
+	uint64_t stream = link->size_index << 32 | link->index << 1 | from_client;
+
+	return (struct slot){ bank_buffer(bank, spot.region),
+			      spot.at,
+			      { link->cfg, pattern_key(stream, transfer), link->slots.size } };
 }
 
-static bool is_atomic(const struct link *link)
+static size_t plane_offset(const struct link *link, enum plane plane)
 {
-	return op_is_atomic(link->ep.cfg->op);
+	return plane * link->slots.count * link->slots.stride;
 }
 
-static struct operands operands_of(const struct link *link, bool ours, uint64_t transfer)
-{
-	return (struct operands){ link->ep.cfg, key_of(link, ours, transfer), link->slots.size };
-}
-
-static void fill_operands(struct link *link, uint64_t transfer)
+static int fill_operands(struct link *link, struct span span)
 {
 	static const enum operand contents[PLANE_COUNT] = { [PLANE_OPERAND] = OPERAND_GIVEN,
 							    [PLANE_RESULT] = OPERAND_SPOILED,
 							    [PLANE_COMPARE] = OPERAND_COMPARED };
-	struct operands operands = operands_of(link, true, transfer);
 
-	for (enum plane plane = 0; plane < PLANE_COUNT; plane++)
-		operands_write(&operands, contents[plane], &link->source.buffer,
-			       plane_offset(&link->slots, plane) +
-				       slot_offset(&link->slots, transfer));
+	for (span.plane = 0; span.plane < PLANE_COUNT; span.plane++) {
+		EACH (transfer, span) {
+			struct slot slot = slot_of(link, &link->source, transfer);
+
+			operands_write(&slot.data, contents[span.plane], slot.buffer,
+				       plane_offset(link, span.plane) + slot.at);
+		}
+		TRY(bank_start(&link->source, &link->slots, MOVE_PUSH, span, link->ep.err));
+	}
+	return bank_await(&link->source, link->ep.err);
 }
 
-void payload_fill_head(struct link *link, uint64_t transfer, size_t size)
+int payload_fill(struct link *link, struct span span)
 {
-	buffer_fill(&link->source.buffer, slot_offset(&link->slots, transfer), size,
-		    key_of(link, true, transfer));
-}
+	if (!link->source.regions)
+		return 0;
+	if (op_is_atomic(link->cfg->op))
+		return fill_operands(link, span);
+	EACH (transfer, span) {
+		struct slot slot = slot_of(link, &link->source, transfer);
 
-void payload_fill(struct link *link, uint64_t first, uint64_t count)
-{
-	if (!link->source.buffer.base)
-		return;
-	for (uint64_t transfer = first; transfer < first + count; transfer++) {
-		if (is_atomic(link))
-			fill_operands(link, transfer);
-		else
-			payload_fill_head(link, transfer, link->slots.size);
+		pattern_fill(slot.buffer->view + slot.at, slot.data.size, slot.data.key);
 		channel_note_progress(link->ep.channel);
 	}
+	return bank_move(&link->source, &link->slots, MOVE_PUSH, span, link->ep.err);
 }
 
-void payload_expect(struct link *link, uint64_t first, uint64_t count)
+/* Writes the guards on both sides of a payload, or with `mismatch` checks them. */
+static bool tend_guards(const struct link *link, const struct slot *slot, struct mismatch *mismatch)
 {
-	if (!link->sink.buffer.base)
-		return;
-	for (uint64_t transfer = first; transfer < first + count; transfer++) {
-		struct operands operands = operands_of(link, false, transfer);
-		size_t at = slot_offset(&link->slots, transfer);
+	const struct slots *slots = &link->slots;
+	size_t start = slot->at - slots->headroom;
+	const size_t stretches[2][2] = { { start, slot->at },
+					 { slot->at + slots->size, start + slots->stride } };
+	uint8_t guard[GUARD_PIECE];
 
-		if (is_atomic(link))
-			operands_write(&operands, OPERAND_BEFORE, &link->sink.buffer, at);
-		else
-			buffer_spoil(&link->sink.buffer, at, operands.size, operands.key);
+	memset(guard, GUARD_BYTE, sizeof(guard));
+	for (size_t side = 0; slots->guarded && side < 2; side++) {
+		for (size_t at = stretches[side][0]; at < stretches[side][1]; at += sizeof(guard)) {
+			size_t size = min_u64(sizeof(guard), stretches[side][1] - at);
+
+			if (!mismatch) {
+				buffer_prefill(slot->buffer, at, guard, size);
+			} else if (!buffer_equals(slot->buffer, at, guard, size, mismatch)) {
+				mismatch->offset += at - slot->at;
+				return false;
+			}
+		}
+	}
+	return true;
+}
+
+int payload_expect(struct link *link, struct span span)
+{
+	if (!link->sink.regions)
+		return 0;
+	EACH (transfer, span) {
+		struct slot slot = slot_of(link, &link->sink, transfer);
+		size_t last = slot.data.size - 1;
+
+		/* The old pattern's last byte could match by chance, and hide a short transfer. */
+		if (op_is_atomic(link->cfg->op))
+			operands_write(&slot.data, OPERAND_BEFORE, slot.buffer, slot.at);
+		else if (slot.data.size)
+			buffer_prefill(slot.buffer, slot.at + last,
+				       &(uint8_t){ (uint8_t)~pattern_byte(slot.data.key, last) },
+				       1);
+		tend_guards(link, &slot, NULL);
 	}
 	link->ep.log = link->arrivals;
 	link->ep.log_count = 0;
+	return bank_move(&link->sink, &link->slots, MOVE_PUSH, span, link->ep.err);
 }
 
-static bool slot_holds(const struct link *link, uint64_t place, uint64_t transfer,
-		       struct mismatch *mismatch)
+static bool holds(const struct slot *slot, struct mismatch *mismatch)
 {
-	struct operands operands = operands_of(link, false, transfer);
-	size_t at = slot_offset(&link->slots, place);
-
-	if (is_atomic(link))
-		return operands_held(&operands, OPERAND_AFTER, &link->sink.buffer, at, mismatch);
-	return buffer_holds(&link->sink.buffer, at, operands.size, operands.key, mismatch);
+	if (op_is_atomic(slot->data.cfg->op))
+		return operands_held(&slot->data, OPERAND_AFTER, slot->buffer, slot->at, mismatch);
+	return buffer_holds(slot->buffer, slot->at, slot->data.size, slot->data.key, mismatch);
 }
 
+/* A guard's offset is below 0 or past the size. */
 static int mismatched(struct link *link, uint64_t transfer, const struct mismatch *mismatch)
 {
+	char block[128] = "";
+
+	if (link->slots.guarded)
+		snprintf(block, sizeof(block),
+			 " (%sblock %" PRIu64 ", from region %" PRIu64 " to region %" PRIu64 ")",
+			 mismatch->offset < link->slots.size ? "" : "outside ",
+			 transfer % link->slots.count,
+			 bank_spot(&link->source, &link->slots, transfer).region,
+			 bank_spot(&link->sink, &link->slots, transfer).region);
 	return fail(link->ep.err, STATUS_MISMATCH,
 		    "data mismatch in transfer %" PRIu64
-		    " of size %zu at offset %zu: expected 0x%02x, found 0x%02x",
-		    transfer, link->slots.size, mismatch->offset, mismatch->expected,
-		    mismatch->found);
+		    " of size %zu at offset %zd%s: expected 0x%02x, found 0x%02x",
+		    transfer, link->slots.size, (ssize_t)mismatch->offset, block,
+		    mismatch->expected, mismatch->found);
 }
 
-/* Without ordering, a receive may hold any message of the round, but each only once. */
-static bool holds_another(const struct link *link, uint64_t place, uint64_t first, uint64_t count,
-			  bool *claimed)
+/* Without ordering, a receive may hold any message of the span, but each only once. */
+static int claim_message(struct link *link, uint64_t receive, struct span span)
 {
-	struct mismatch ignored;
+	struct slot slot = slot_of(link, &link->sink, receive), other = slot;
+	struct mismatch mismatch = { 0 };
 
-	for (uint64_t step = 0; step < count; step++) {
-		uint64_t i = (place - first + step) % count;
+	for (uint64_t step = 0; step < span.count; step++) {
+		uint64_t i = (receive - span.first + step) % span.count;
 
-		if (!claimed[i] && slot_holds(link, place, first + i, &ignored))
-			return claimed[i] = true;
+		other.data = slot_of(link, &link->sink, span.first + i).data;
+		if (!link->claimed[i] && holds(&other, &mismatch)) {
+			link->claimed[i] = true;
+			return 0;
+		}
 	}
-	return false;
+	if (!holds(&slot, &mismatch))
+		return mismatched(link, receive, &mismatch);
+	return fail(link->ep.err, STATUS_MISMATCH,
+		    "data mismatch: transfer %" PRIu64 " of size %zu arrived twice", receive,
+		    slot.data.size);
 }
 
-static int check_bytes(struct link *link, uint64_t first, uint64_t count)
+static int check_bytes(struct link *link, struct span span)
 {
-	const struct fi_info *info = link->ep.info;
-	bool any_order = op_is_message(link->ep.cfg->op) &&
+	const struct fi_info *info = link->info;
+	bool any_order = op_is_message(link->cfg->op) &&
 			 !(info->tx_attr->msg_order & info->rx_attr->msg_order & FI_ORDER_SAS);
 	struct mismatch mismatch = { 0 };
 
-	memset(link->claimed, 0, count);
-	for (uint64_t transfer = first; transfer < first + count; transfer++) {
+	if (any_order)
+		memset(link->claimed, 0, span.count);
+	EACH (transfer, span) {
+		struct slot slot = slot_of(link, &link->sink, transfer);
+
 		channel_note_progress(link->ep.channel);
-		if (any_order && holds_another(link, transfer, first, count, link->claimed))
-			continue;
-		if (!slot_holds(link, transfer, transfer, &mismatch))
-			return mismatched(link, transfer, &mismatch);
 		if (any_order)
-			return fail(link->ep.err, STATUS_MISMATCH,
-				    "data mismatch: transfer %" PRIu64 " of size %zu arrived twice",
-				    transfer, link->slots.size);
+			TRY(claim_message(link, transfer, span));
+		else if (!holds(&slot, &mismatch) || !tend_guards(link, &slot, &mismatch))
+			return mismatched(link, transfer, &mismatch);
 	}
 	return 0;
 }
 
-static int check_notice(struct link *link, const struct arrival *notice, uint64_t first,
-			uint64_t count)
+static int bring_into_view(struct link *link, const struct bank *bank, struct span span)
 {
-	const struct endpoint *ep = &link->ep;
-	/* The disguise is its own inverse. */
-	uint64_t i = (cq_data_of(ep, notice->data) - first) & ep->cq_data_mask;
-
-	if (i < count && !link->claimed[i]) {
-		link->claimed[i] = true;
-		return 0;
-	}
-	for (i = 0; i + 1 < count && link->claimed[i];)
-		i++;
-	return fail(ep->err, STATUS_MISMATCH,
-		    "data mismatch in the CQ data of transfer %" PRIu64
-		    " of size %zu: expected 0x%" PRIx64 ", found 0x%" PRIx64,
-		    first + i, link->slots.size, cq_data_of(ep, first + i),
-		    notice->data & ep->cq_data_mask);
+	TRY(bank_settle(bank, link->ep.err));
+	return bank_move(bank, &link->slots, MOVE_PULL, span, link->ep.err);
 }
 
-int payload_check_length(struct link *link, uint64_t transfer, uint64_t reported)
-{
-	uint64_t size = link->slots.size,
-		 length = reported - min_u64(reported, link->ep.receive_prefix);
-
-	if (length == size)
-		return 0;
-	return fail(link->ep.err, STATUS_MISMATCH,
-		    "data mismatch in transfer %" PRIu64 " of size %" PRIu64 " at offset %" PRIu64
-		    ": expected %" PRIu64 " bytes, found %" PRIu64,
-		    transfer, size, min_u64(length, size), size, length);
-}
-
-static int check_message(struct link *link, const struct arrival *message, uint64_t first)
-{
-	const struct slots *slots = &link->slots;
-	uintptr_t offset = (uintptr_t)message->buffer - (uintptr_t)link->in.local;
-	uint64_t after_first =
-		(offset / slots->stride + slots->count - first % slots->count) % slots->count;
-
-	/* Signals come in too. */
-	return offset < link->in.span
-		       ? payload_check_length(link, first + after_first, message->length)
-		       : 0;
-}
-
-static int check_fetched(struct link *link, uint64_t first, uint64_t count)
+static int check_fetched(struct link *link, struct span span)
 {
 	struct mismatch mismatch;
 
-	for (uint64_t transfer = first; transfer < first + count; transfer++) {
-		struct operands operands = operands_of(link, true, transfer);
+	span.plane = PLANE_RESULT;
+	TRY(bring_into_view(link, &link->source, span));
+	EACH (transfer, span) {
+		struct slot slot = slot_of(link, &link->source, transfer);
 
-		if (!operands_held(&operands, OPERAND_BEFORE, &link->source.buffer,
-				   plane_offset(&link->slots, PLANE_RESULT) +
-					   slot_offset(&link->slots, transfer),
-				   &mismatch))
+		if (!operands_held(&slot.data, OPERAND_BEFORE, slot.buffer,
+				   plane_offset(link, PLANE_RESULT) + slot.at, &mismatch))
 			return mismatched(link, transfer, &mismatch);
 	}
 	return 0;
 }
 
-int payload_check(struct link *link, uint64_t first, uint64_t count)
+int payload_check(struct link *link, struct span span)
 {
-	struct endpoint *ep = &link->ep;
-
-	if (link->posts && is_atomic(link) && ep->cfg->op != OP_BASE)
-		TRY(check_fetched(link, first, count));
-	if (!link->sink.buffer.base)
+	if (link->posts && (link->cfg->op == OP_FETCH || link->cfg->op == OP_COMPARE))
+		TRY(check_fetched(link, span));
+	if (!link->sink.regions)
 		return 0;
-	ep->log = NULL;
-	memset(link->claimed, 0, count);
-	for (const struct arrival *a = link->arrivals; a < link->arrivals + ep->log_count; a++)
-		TRY(a->buffer ? check_message(link, a, first)
-			      : check_notice(link, a, first, count));
-	return check_bytes(link, first, count);
+	link->ep.log = NULL;
+	TRY(arrivals_check(link, span));
+	TRY(bring_into_view(link, &link->sink, span));
+	return check_bytes(link, span);
 }
 
-int payload_await(struct link *link, uint64_t first, uint64_t count)
+/* Whether the start or the end of the data is there. */
+static bool shows_signs(const struct slot *slot, const struct mismatch *mismatch)
+{
+	size_t last = slot->data.size - 1;
+
+	return mismatch->offset >= 8 ||
+	       (uint8_t)slot->buffer->view[slot->at + last] == pattern_byte(slot->data.key, last);
+}
+
+int payload_await(struct link *link, struct span span)
 {
 	const struct channel *ch = link->ep.channel;
-	/* Late and wrong look alike. Deciding before the watch does keeps the detail. */
-	uint64_t patience = add_u64(ch->timeout_ns / 2, ch->allowance_ns);
 	struct mismatch mismatch;
 
-	for (uint64_t transfer = first; transfer < first + count; transfer++) {
-		for (uint64_t start = now_ns(); !slot_holds(link, transfer, transfer, &mismatch);) {
-			if (now_ns() - start > patience)
+	EACH (transfer, span) {
+		struct slot slot = slot_of(link, &link->sink, transfer);
+		struct span one = { transfer, 1 };
+
+		for (uint64_t start = now_ns();;) {
+			TRY(bank_start(&link->sink, &link->slots, MOVE_STAGE_IN, one,
+				       link->ep.err));
+			TRY(bring_into_view(link, &link->sink, one));
+			if (holds(&slot, &mismatch))
+				break;
+			/*
+			 * Late and wrong look alike. Deciding before the watch does keeps the
+			 * detail, and a side that got something speaks before one that only misses
+			 * its reply.
+			 */
+			if (now_ns() - start >
+			    add_u64(ch->timeout_ns / 4 * (shows_signs(&slot, &mismatch) ? 2 : 3),
+				    ch->allowance_ns))
 				return mismatched(link, transfer, &mismatch);
 			TRY(endpoint_spin(&link->ep, "written data to appear"));
 		}
@@ -227,11 +262,19 @@ int payload_await(struct link *link, uint64_t first, uint64_t count)
 	return 0;
 }
 
+int payload_fill_head(struct link *link, uint64_t transfer, size_t size)
+{
+	struct slot slot = slot_of(link, &link->source, transfer);
+
+	pattern_fill(slot.buffer->view + slot.at, size, slot.data.key);
+	return buffer_move(slot.buffer, MOVE_PUSH, slot.at, size, link->ep.err);
+}
+
 static bool holds_echo(const struct link *link, uint64_t transfer, size_t size,
 		       struct mismatch *mismatch)
 {
-	return buffer_holds(&link->sink.buffer, link->slots.headroom, size,
-			    key_of(link, true, transfer), mismatch);
+	return buffer_holds(bank_buffer(&link->sink, 0), link->slots.headroom, size,
+			    slot_of(link, &link->source, transfer).data.key, mismatch);
 }
 
 bool payload_is_echo(const struct link *link, uint64_t transfer, size_t size)
@@ -245,4 +288,17 @@ int payload_explain_echo(struct link *link, uint64_t transfer, size_t size)
 
 	return holds_echo(link, transfer, size, &mismatch) ? 0
 							   : mismatched(link, transfer, &mismatch);
+}
+
+int payload_check_request(struct link *link, uint64_t transfer)
+{
+	struct slot slot = slot_of(link, &link->sink, 0);
+	struct mismatch mismatch;
+
+	if (slot.data.size <= sizeof(slot.data.key))
+		return 0;
+	TRY(bring_into_view(link, &link->sink, (struct span){ 0, 1 }));
+	/* A pattern starts with its key. */
+	memcpy(&slot.data.key, slot.buffer->view + slot.at, sizeof(slot.data.key));
+	return holds(&slot, &mismatch) ? 0 : mismatched(link, transfer, &mismatch);
 }

@@ -14,7 +14,7 @@ struct rally {
 
 	/* A plain write shows only in memory, by a last byte that changes with each lap. */
 	size_t inbound_offset;
-	uint8_t marks[2]; /* outbound, inbound */
+	uint8_t outbound_mark, inbound_mark;
 };
 
 #define INLINE static inline __attribute__((always_inline))
@@ -32,73 +32,98 @@ static uint8_t next_mark(uint8_t mark)
 	return (uint8_t)(mark % UINT8_MAX + 1);
 }
 
-static int send_marked(struct rally *r)
-{
-	struct link *link = r->link;
-
-	TRY(endpoint_drain(&link->ep));
-	buffer_write(&link->source.buffer, link->out.offset + link->slots.size - 1, &r->marks[0],
-		     1);
-	TRY(flow_post_one(&link->out));
-	if (!link->out.offset)
-		r->marks[0] = next_mark(r->marks[0]);
-	return 0;
-}
-
 static int await_mark(struct rally *r)
 {
 	struct link *link = r->link;
 	size_t last = r->inbound_offset + link->slots.size - 1;
 
 	for (uint8_t seen;;) {
-		buffer_read(&link->sink.buffer, last, &seen, 1);
-		if (seen == r->marks[1])
+		TRY(buffer_peek(bank_buffer(&link->sink, 0), last, &seen, link->ep.err));
+		if (seen == r->inbound_mark)
 			break;
-		TRY(endpoint_spin(&link->ep, "the peer's write"));
+		TRY(endpoint_nudge(&link->ep, "the peer's write"));
 	}
-	link->ep.idle_polls = 0;
-	channel_note_progress(link->ep.channel);
+	endpoint_note_progress(&link->ep);
 	r->inbound_offset += link->slots.stride;
 	if (r->inbound_offset == link->out.span) {
 		r->inbound_offset = 0;
-		r->marks[1] = next_mark(r->marks[1]);
+		r->inbound_mark = next_mark(r->inbound_mark);
 	}
 	return 0;
 }
 
-/* `transfer` is the next inbound one; the peer sends it only after hearing from this side. */
-static int send_checked(struct rally *r, uint64_t transfer)
+static int set_mark(struct rally *r)
 {
 	struct link *link = r->link;
 
-	TRY(endpoint_drain(&link->ep));
-	payload_fill(link, link->out.next, 1);
-	payload_expect(link, transfer, 1);
+	TRY(buffer_poke(bank_buffer(&link->source, 0), link->out.offset + link->slots.size - 1,
+			r->outbound_mark, link->ep.err));
+	if (link->out.offset + link->slots.stride == link->out.span)
+		r->outbound_mark = next_mark(r->outbound_mark);
+	return 0;
+}
+
+static bool uses_marks(const struct rally *r)
+{
+	return !r->arrivals && !r->checked;
+}
+
+/* Readies the next outbound payload, which can be done while the peer has the ball. */
+static int load(struct rally *r)
+{
+	struct link *link = r->link;
+
+	if (!endpoint_drained(&link->ep))
+		TRY(endpoint_drain(&link->ep));
+	if (r->checked)
+		return payload_fill(link, (struct span){ link->out.next, 1 });
+	return uses_marks(r) && !link->cfg->stage ? set_mark(r) : 0;
+}
+
+/* `inbound` is the peer's next transfer, which it posts only after hearing from this side. */
+static int serve_with_care(struct rally *r, uint64_t inbound)
+{
+	struct link *link = r->link;
+
+	if (r->checked)
+		TRY(payload_expect(link, (struct span){ inbound, 1 }));
+	if (link->cfg->stage) {
+		TRY(bank_move(&link->source, &link->slots, MOVE_STAGE_OUT,
+			      (struct span){ link->out.next, 1 }, link->ep.err));
+		if (uses_marks(r))
+			TRY(set_mark(r));
+	}
 	return flow_post_one(&link->out);
 }
 
-/* `plain` is a constant at each use, so the usual case compiles to a loop without the others. */
-INLINE int serve(struct rally *r, uint64_t next_inbound, bool plain)
-{
-	if (plain || (!r->checked && r->arrivals))
-		return flow_post_one(&r->link->out);
-	return r->checked ? send_checked(r, next_inbound) : send_marked(r);
-}
-
-/* Whatever can wait is done here, while the peer has the ball. */
-INLINE int await_return(struct rally *r, uint64_t transfer, bool plain)
+static int await_with_care(struct rally *r, uint64_t transfer)
 {
 	struct link *link = r->link;
+	struct span one = { transfer, 1 };
 
-	TRY(post_receive(r));
-	if (link->ep.sends.counter)
-		TRY(endpoint_drain(&link->ep));
-	if (plain || r->arrivals)
+	TRY(load(r));
+	if (r->arrivals)
 		TRY(endpoint_await(&link->ep, r->arrivals, ++r->arrivals_due,
 				   "the peer's transfer"));
 	else
-		TRY(r->checked ? payload_await(link, transfer, 1) : await_mark(r));
-	return !plain && r->checked ? payload_check(link, transfer, 1) : 0;
+		TRY(r->checked ? payload_await(link, one) : await_mark(r));
+	if (link->cfg->stage)
+		TRY(bank_move(&link->sink, &link->slots, MOVE_STAGE_IN, one, link->ep.err));
+	return r->checked ? payload_check(link, one) : 0;
+}
+
+/* `plain` is a constant at each use, so the usual case compiles to a loop without the others. */
+INLINE int serve(struct rally *r, uint64_t inbound, bool plain)
+{
+	return plain ? flow_post_one(&r->link->out) : serve_with_care(r, inbound);
+}
+
+INLINE int await_return(struct rally *r, uint64_t transfer, bool plain)
+{
+	TRY(post_receive(r));
+	if (!plain)
+		return await_with_care(r, transfer);
+	return endpoint_await(&r->link->ep, r->arrivals, ++r->arrivals_due, "the peer's transfer");
 }
 
 INLINE int play(struct rally *r, uint64_t count, struct stopwatch *watch, bool plain)
@@ -135,7 +160,8 @@ static int get_ready(struct rally *r, struct link *link, const struct pass *pass
 	*r = (struct rally){ .link = link,
 			     .checked = pass->checked,
 			     .inbound_offset = link->out.offset,
-			     .marks = { 1, 1 } };
+			     .outbound_mark = 1,
+			     .inbound_mark = 1 };
 	if (link->proof == PROOF_RECEIPT) {
 		r->arrivals = &ep->messages;
 		r->receives = &link->in;
@@ -144,13 +170,16 @@ static int get_ready(struct rally *r, struct link *link, const struct pass *pass
 		r->receives = ep->notice_takes_receive ? &link->signal_in : NULL;
 	} else {
 		for (uint64_t slot = 0; slot < link->slots.count; slot++)
-			buffer_write(&link->sink.buffer,
-				     slot_offset(&link->slots, slot) + link->slots.size - 1, "", 1);
+			TRY(buffer_poke(bank_buffer(&link->sink, 0),
+					slot * link->slots.stride + link->slots.size - 1, 0,
+					ep->err));
 	}
 	r->arrivals_due = r->arrivals ? *r->arrivals : 0;
 	r->receives_left = r->receives ? pass->iterations : 0;
-	if (r->checked)
-		payload_expect(link, link->transfer, 1);
+	if (link->is_client)
+		TRY(load(r));
+	else if (r->checked)
+		TRY(payload_expect(link, (struct span){ link->transfer, 1 }));
 	/* One receive ahead, so that replacing the used one is never urgent. */
 	if (!ep->cfg->no_prepost)
 		TRY(post_receive(r));
@@ -170,8 +199,9 @@ int pingpong(struct session *s, const struct pass *pass, bool is_warmup)
 	meter_start(&meter, s, is_warmup);
 	stopwatch_start(&watch, pass_histogram(pass, is_warmup));
 	TRY(get_ready(&rally, link, pass));
-	TRY(rally.arrivals && !rally.checked ? play(&rally, pass->iterations, &watch, true)
-					     : play(&rally, pass->iterations, &watch, false));
+	TRY(rally.arrivals && !rally.checked && !s->cfg->stage && !link->ep.sends.counter
+		    ? play(&rally, pass->iterations, &watch, true)
+		    : play(&rally, pass->iterations, &watch, false));
 	link->transfer = end;
 	link->ep.log = NULL;
 	TRY(endpoint_drain(&link->ep));

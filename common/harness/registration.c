@@ -2,24 +2,27 @@
 #include "harness/meter.h"
 #include "harness/stopwatch.h"
 #include "harness/stream.h"
+#include "session/buffers.h"
 
 #define FULL_ACCESS (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 /* The server writes to the client's new region, and the client checks what came. */
 static int prove(struct link *link, struct region *region)
 {
-	struct region usual = link->sink;
+	struct region *usual = link->sink.regions;
+	struct remote_region *remote = link->sink.remotes;
 	struct stream stream;
 
-	region_forget(&link->ep, &link->remote);
-	TRY(region_exchange(&link->ep, region, &link->remote));
-	flow_retarget(&link->out, &link->remote);
+	region_forget(&link->ep, remote);
+	TRY(region_exchange(&link->ep, region, remote));
+	flow_retarget(&link->out, remote);
 	TRY(stream_prepare(&stream, link, &(struct pass){ .iterations = 1, .checked = true }));
-	link->sink = *region;
+	if (usual)
+		link->sink.regions = region;
 
 	int status = stream_run(&stream);
 
-	link->sink = usual;
+	link->sink.regions = usual;
 	return status;
 }
 
@@ -27,10 +30,9 @@ static int map_anew(struct link *link, struct region *region)
 {
 	size_t size = link->slots.size;
 
-	buffer_free(&region->buffer);
+	region_free(region);
 	/* Clearing a huge page for a small buffer would only empty the caches. */
-	return buffer_alloc(&region->buffer, max_u64(size, 1),
-			    link->ep.cfg->huge_pages == SWITCH_ON && size >= 2 * MIB, link->ep.err);
+	return buffers_alloc_like(link, region, max_u64(size, 1), size >= 2 * MIB);
 }
 
 static int cycle(struct link *link, struct region *region, bool checked, struct stopwatch *watch,

@@ -7,7 +7,7 @@
 
 /* Short enough for many samples, but long enough to dwarf the round trip that ends a pass. */
 #define PASS_NS (4 * NS_PER_MS)
-#define ROUND_TRIPS_PER_PASS 100
+#define OVERHEADS_PER_PASS 100
 #define PASSES_PER_DURATION 50
 
 #define WARMUP_LIMIT_NS (60 * NS_PER_MS)
@@ -20,15 +20,9 @@
 #define SAMPLING_LIMIT_NS (200 * NS_PER_MS)
 #define FEWEST_PASSES 3
 
-/* The shortest pass that fills the window and visits every slot. */
-static uint64_t one_lap(const struct config *cfg)
+static uint64_t pass_ns_for(const struct config *cfg, uint64_t overhead_ns)
 {
-	return max_u64(cfg->window, cfg->slots);
-}
-
-static uint64_t pass_ns_for(const struct config *cfg, uint64_t round_trip_ns)
-{
-	uint64_t shortest = max_u64(PASS_NS, mul_u64(ROUND_TRIPS_PER_PASS, round_trip_ns));
+	uint64_t shortest = max_u64(PASS_NS, mul_u64(OVERHEADS_PER_PASS, overhead_ns));
 
 	if (cfg->duration_ns == UNSET)
 		return min_u64(shortest, NS_PER_S);
@@ -38,11 +32,11 @@ static uint64_t pass_ns_for(const struct config *cfg, uint64_t round_trip_ns)
 }
 
 /* Whole laps that take about `ns`. A pace from a short pass is trusted only so far. */
-static uint64_t iterations_for(const struct config *cfg, uint64_t ns, double pace, uint64_t sample)
+static uint64_t iterations_for(uint64_t lap, uint64_t ns, double pace, uint64_t sample)
 {
 	double wanted = fmin(fmin((double)ns / pace, 32.0 * (double)sample), ITERATIONS_MAX / 2.0);
 
-	return round_up(max_u64((uint64_t)wanted, 1), one_lap(cfg));
+	return round_up(max_u64((uint64_t)wanted, 1), lap);
 }
 
 static bool is_steady(const struct series *measured)
@@ -76,13 +70,14 @@ static struct step take(struct schedule *schedule, enum phase phase, uint64_t it
 }
 
 struct step schedule_start(struct schedule *schedule, const struct config *cfg,
-			   uint64_t round_trip_ns)
+			   struct course course)
 {
 	*schedule = (struct schedule){ .cfg = cfg,
-				       .pass_ns = pass_ns_for(cfg, round_trip_ns),
+				       .course = course,
+				       .pass_ns = pass_ns_for(cfg, course.overhead_ns),
 				       .last_pace = INFINITY };
 	return take(schedule, cfg->warmup ? PHASE_WARMUP : PHASE_MEASURE,
-		    cfg->warmup && cfg->warmup != UNSET ? cfg->warmup : one_lap(cfg),
+		    cfg->warmup && cfg->warmup != UNSET ? cfg->warmup : course.lap,
 		    &(struct series){ 0 });
 }
 
@@ -94,11 +89,11 @@ struct step schedule_next(struct schedule *schedule, const struct series *warmup
 	uint64_t count = schedule->step.iterations;
 	uint64_t ns = (warming ? warmup : measured)->elapsed_ns - schedule->before.elapsed_ns;
 	double pace = (double)ns / (double)count;
-	uint64_t fitting = iterations_for(cfg, schedule->pass_ns, pace, count);
+	uint64_t fitting = iterations_for(schedule->course.lap, schedule->pass_ns, pace, count);
 	bool is_short = ns < schedule->pass_ns / 2;
 
 	if (!warming && measured_enough(cfg, measured))
-		return take(schedule, PHASE_CHECK, cfg->window, measured);
+		return take(schedule, PHASE_CHECK, schedule->course.check, measured);
 	/* Passes keep their length, unless the warm-up was too brief to find it. */
 	if (!warming)
 		return take(schedule, PHASE_MEASURE, is_short ? fitting : count, measured);
@@ -111,9 +106,10 @@ struct step schedule_next(struct schedule *schedule, const struct series *warmup
 	return take(schedule, PHASE_WARMUP, fitting, warmup);
 }
 
-bool schedule_allows(const struct config *cfg, struct step step, const struct series *warmup,
+bool schedule_allows(const struct schedule *schedule, struct step step, const struct series *warmup,
 		     const struct series *measured)
 {
+	const struct config *cfg = schedule->cfg;
 	bool warmed = cfg->warmup == UNSET ? warmup->passes > 0 : warmup->iterations == cfg->warmup;
 
 	if (!step.iterations || step.iterations > ITERATIONS_MAX)
@@ -129,7 +125,7 @@ bool schedule_allows(const struct config *cfg, struct step step, const struct se
 	case PHASE_CHECK:
 		/* Two hosts may round an interval differently, so steadiness is the client's call.
 		 */
-		return step.iterations == cfg->window &&
+		return step.iterations == schedule->course.check &&
 		       (samples_until_steady(cfg) ? measured->passes >= FEWEST_PASSES
 						  : measured_enough(cfg, measured));
 	default:

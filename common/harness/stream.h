@@ -1,18 +1,4 @@
-/*
- * A pass of back-to-back transfers over one link, for any operation and direction.
- *
- * It runs as rounds: one for a plain pass, and one per window for a checked pass. In a round,
- *
- *   1. the server signals that its receives and buffers are ready;
- *   2. if the server posts too, it waits for the client's signal to go;
- *   3. the data flows. Where the receiver sees each transfer, the sender may be `credit` ahead
- *      of what it knows to have arrived. It learns that from a signal per half window or, if
- *      data flows both ways, from the peer's data;
- *   4. the client signals that its writes are out, unless the server can count them, and the
- *      server signals once all has landed.
- *
- * So everything happens between two readings of the client's clock.
- */
+/* A pass over one link: a single round (round.h), or several with checks or copies in between. */
 #pragma once
 
 #include "harness/bench.h"

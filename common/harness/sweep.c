@@ -5,7 +5,10 @@
 
 #include "harness/schedule.h"
 
-static int agree_on_step(struct session *s, const struct result *result, struct step *step)
+#define STAGED_LAPS_PER_PASS 8
+
+static int agree_on_step(struct session *s, const struct schedule *schedule,
+			 const struct result *result, struct step *step)
 {
 	json_int_t iterations;
 	int phase;
@@ -17,7 +20,7 @@ static int agree_on_step(struct session *s, const struct result *result, struct 
 	TRY(channel_unpack(&s->channel, "pass", "{s:i,s:I}", "phase", &phase, "iterations",
 			   &iterations));
 	*step = (struct step){ (enum phase)phase, (uint64_t)iterations };
-	if (!schedule_allows(s->cfg, *step, &result->warmup, &result->measured))
+	if (!schedule_allows(schedule, *step, &result->warmup, &result->measured))
 		return channel_malformed(&s->channel, "pass");
 	return 0;
 }
@@ -30,32 +33,58 @@ static void announce(struct report *report, const struct session *s, uint64_t in
 	bool one_pass =
 		cfg->iterations != UNSET && cfg->samples == UNSET && cfg->duration_ns == UNSET;
 
-	report_activity(report,
-			&(struct activity){
-				.phase = phases[step.phase],
-				.size = s->sizes.bytes[index],
-				.size_number = index + 1,
-				.size_count = s->sizes.count,
-				.transfer = &s->links[0].transfer,
-				.first = s->links[0].transfer,
-				.iterations = step.iterations,
-				.is_whole_phase = step.phase == PHASE_WARMUP ? cfg->warmup != UNSET
-									     : one_pass,
-			});
+	report_activity(
+		report,
+		&(struct activity){
+			.phase = phases[step.phase],
+			.size = s->sizes.bytes[index],
+			.size_number = index + 1,
+			.size_count = s->sizes.count,
+			.transfer = &s->links[0].transfer,
+			.first = s->links[0].transfer,
+			.iterations = step.iterations * (s->style == STYLE_BATCH ? cfg->blocks : 1),
+			.is_whole_phase =
+				step.phase == PHASE_WARMUP ? cfg->warmup != UNSET : one_pass,
+		});
 }
 
-static void start_size(struct session *s, struct result *result, uint64_t size)
+static uint64_t transfers_per_iteration(const struct session *s)
 {
+	if (s->style == STYLE_BATCH)
+		return s->cfg->blocks;
+	return s->style == STYLE_PINGPONG ? 2 : s->link_count;
+}
+
+static int start_size(struct session *s, struct result *result, uint64_t size)
+{
+	const struct link *link = &s->links[0];
+
 	for (unsigned i = 0; i < s->link_count; i++)
-		link_set_size(&s->links[i], size);
+		TRY(link_set_size(&s->links[i], size));
 	channel_allow_for(&s->channel, size);
-	*result = (struct result){
-		.size = size,
-		.transfers_per_iteration = s->style == STYLE_PINGPONG ? 2 : s->link_count,
-		.call = s->style == STYLE_REGISTRATION ? "fi_mr_regattr" : s->links[0].out.call,
-		.nearest_ns = NAN,
-		.farthest_ns = NAN
-	};
+	*result = (struct result){ .size = size,
+				   .slots = link->slots.count,
+				   .transfers_per_iteration = transfers_per_iteration(s),
+				   .blocks_per_operation = link->out.per_operation,
+				   .call = s->style == STYLE_REGISTRATION ? "fi_mr_regattr"
+									  : link->out.call,
+				   .nearest_ns = NAN,
+				   .farthest_ns = NAN };
+	return 0;
+}
+
+static struct course course_of(const struct session *s)
+{
+	const struct link *link = &s->links[0];
+	uint64_t lap = max_u64(s->cfg->window, link->slots.count);
+
+	if (s->style == STYLE_BATCH)
+		return (struct course){ 1, 1, 0 };
+	/* Of each pass's copies, the first and the last overlap with nothing. */
+	if (link->overlaps_staging)
+		return (struct course){ lap * STAGED_LAPS_PER_PASS, s->cfg->window,
+					link->round_trip_ns };
+	return (struct course){ lap, s->cfg->window, link->round_trip_ns };
 }
 
 /* Only the client has timed each iteration. */
@@ -79,12 +108,13 @@ static int measure_size(const struct bench *bench, struct session *s, struct rep
 	struct result result, discarded;
 	struct histogram histogram;
 	struct schedule schedule;
-	struct step step = schedule_start(&schedule, s->cfg, s->links[0].round_trip_ns);
+	struct step step;
 
-	start_size(s, &result, s->sizes.bytes[index]);
+	TRY(start_size(s, &result, s->sizes.bytes[index]));
+	step = schedule_start(&schedule, s->cfg, course_of(s));
 	histogram_init(&histogram);
 	for (;;) {
-		TRY(agree_on_step(s, &result, &step));
+		TRY(agree_on_step(s, &schedule, &result, &step));
 		announce(report, s, index, step);
 		if (step.phase == PHASE_CHECK)
 			break;

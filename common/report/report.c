@@ -85,6 +85,16 @@ static void summarise(const struct session *s)
 	    cfg->direction == DIRECTION_BI ? " (rates are per direction)" : "", cfg->window,
 	    cfg->slots, 100 * host_number(s, "huge_page_bytes") / host_number(s, "buffer_bytes"),
 	    proof_name(s->proof));
+	if (s->memory[SIDE_CLIENT].method || s->memory[SIDE_SERVER].method)
+		say("memory %s on the client, %s on the server", memory_name(s, SIDE_CLIENT).text,
+		    memory_name(s, SIDE_SERVER).text);
+	for (const struct device *d = s->devices.items; d < s->devices.items + s->devices.count;
+	     d++)
+		say("device %d is %s at %s, driver %s, runtime %s", d->index, d->name,
+		    d->pci_address, d->driver_version, d->runtime_version);
+	if (s->links[0].overlaps_staging && !config_given(cfg, &cfg->slots) &&
+	    s->style != STYLE_BATCH)
+		say("staging adds slots at small sizes; each result records its own number");
 	if (s->sizes.count < cfg->sizes.count)
 		say("%" PRIu64 " sizes are left out, as the provider cannot carry them",
 		    cfg->sizes.count - s->sizes.count);

@@ -30,6 +30,19 @@ const char *direction_name(const struct session *s)
 	return s->cfg->alternate ? "alternate" : config_word(s->cfg, &s->cfg->direction);
 }
 
+struct label memory_name(const struct session *s, enum side side)
+{
+	static const char *const methods[METHOD_COUNT] = { "host", "direct", "dmabuf", "staged" };
+	const struct side_memory *memory = &s->memory[side];
+	struct label name = { "host" };
+
+	if (memory->method != METHOD_HOST)
+		snprintf(name.text, sizeof(name.text), "%s-%s",
+			 config_words(s->cfg, &s->cfg->device)[memory->device_kind],
+			 methods[memory->method]);
+	return name;
+}
+
 static void put(json_t *record, const char *key, json_t *value)
 {
 	json_object_set_new(record, key, value);
@@ -58,12 +71,12 @@ static bool was_preempted(const struct usage *usage)
 static json_t *flags_of(const struct result *result, const struct session *s)
 {
 	bool checks = s->cfg->verify || s->proof == PROOF_PATTERN;
+	bool checks_apart = s->style == STYLE_SINGLE || s->style == STYLE_REGISTRATION;
 	const struct {
 		const char *name;
 		bool raised;
 	} flags[] = {
-		{ "includes-checking",
-		  checks && (s->style == STYLE_STREAM || s->style == STYLE_PINGPONG) },
+		{ "includes-checking", checks && !checks_apart },
 		{ "lossy", result->lost },
 		{ "shared-core", result->shared_core },
 		{ "preempted", was_preempted(&result->usage[SIDE_CLIENT]) ||
@@ -110,7 +123,8 @@ static void put_passes(json_t *record, const struct result *result)
 
 static void put_figures(json_t *record, const struct result *result, bool both_ways)
 {
-	double transfers = (double)result->measured.iterations * result->transfers_per_iteration;
+	double transfers =
+		(double)result->measured.iterations * (double)result->transfers_per_iteration;
 	double usec = (double)result->measured.ns / 1e3;
 	double mb_per_s = transfers * (double)result->size / usec;
 
@@ -133,7 +147,8 @@ static void put_latencies(json_t *record, const struct result *result, const str
 
 	for (size_t i = 0; i < PERCENTILE_COUNT; i++)
 		put_real(record, percentiles[i].key,
-			 (double)result->percentile_ns[i] / 1e3 / result->transfers_per_iteration);
+			 (double)result->percentile_ns[i] / 1e3 /
+				 (s->style == STYLE_PINGPONG ? 2 : 1));
 	put_count(record, "clock_cost_ns", result->clock_cost_ns);
 	if (s->style == STYLE_REGISTRATION) {
 		put_real(record, "register_usec",
@@ -141,6 +156,11 @@ static void put_latencies(json_t *record, const struct result *result, const str
 				 iterations);
 		put_real(record, "release_usec", (double)result->release_ns / 1e3 / iterations);
 	}
+	if (s->style == STYLE_BATCH)
+		put(record, "blocks_per_operation",
+		    result->blocks_per_operation
+			    ? json_integer((json_int_t)result->blocks_per_operation)
+			    : json_null());
 	if (s->cfg->endpoint == ENDPOINT_DGRAM)
 		put_count(record, "lost", result->lost);
 }
@@ -160,7 +180,7 @@ json_t *result_record(const struct result *result, const struct session *s)
 	put_text(record, "direction", direction_name(s));
 	put_count(record, "size", result->size);
 	put_count(record, "window", cfg->window);
-	put_count(record, "slots", cfg->slots);
+	put_count(record, "slots", result->slots);
 	put_count(record, "threads", cfg->threads);
 	put_figures(record, result, cfg->direction == DIRECTION_BI);
 	if (s->style != STYLE_STREAM)
@@ -168,6 +188,8 @@ json_t *result_record(const struct result *result, const struct session *s)
 	put(record, "verified", json_boolean(cfg->verify));
 	put_text(record, "delivery_proof", proof_name(s->proof));
 	put_text(record, "call", result->call);
+	put_text(record, "client_memory", memory_name(s, SIDE_CLIENT).text);
+	put_text(record, "server_memory", memory_name(s, SIDE_SERVER).text);
 	put_real(record, "client_cpu_pct", cpu_pct(&result->usage[SIDE_CLIENT]));
 	put_real(record, "server_cpu_pct", cpu_pct(&result->usage[SIDE_SERVER]));
 	put(record, "flags", flags_of(result, s));

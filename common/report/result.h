@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/stats.h"
+#include "base/units.h"
 #include "session/session.h"
 
 /* A record lists this many passes; its totals cover them all. */
@@ -28,9 +29,9 @@ extern const struct percentile {
 } percentiles[PERCENTILE_COUNT];
 
 struct result {
-	uint64_t size;
-	unsigned transfers_per_iteration;
-	const char *call; /* that this side posted with, or NULL */
+	uint64_t size, slots, transfers_per_iteration;
+	uint64_t blocks_per_operation; /* 0 on a side that does not post */
+	const char *call;              /* that this side posted with, or NULL */
 	struct series measured, warmup;
 	uint64_t percentile_ns[PERCENTILE_COUNT]; /* of whole iterations */
 	uint64_t clock_cost_ns, release_ns, lost;
@@ -44,6 +45,9 @@ struct result {
 
 /* "uni", "bi", "alternate" or "pingpong". */
 const char *direction_name(const struct session *s);
+
+/* "host", or a device kind and its method: "cuda-direct", "cuda-dmabuf", "cuda-staged". */
+struct label memory_name(const struct session *s, enum side side);
 
 json_t *result_record(const struct result *result, const struct session *s);
 

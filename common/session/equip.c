@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 #include "base/arith.h"
-#include "base/text.h"
 #include "control/child.h"
 #include "memory/budget.h"
-#include "session/host.h"
+#include "session/describe.h"
 #include "session/placement.h"
 #include "session/session.h"
 
@@ -47,13 +46,13 @@ static enum proof choose_proof(struct session *s, const struct needs *needs)
 					   : PROOF_COMPLETION;
 	if (s->style == STYLE_PINGPONG)
 		return PROOF_LAST_BYTE;
-
-	enum proof proof = provider_prove_writes(needs, &s->info);
-	bool alters_completion =
-		!needs->level && (proof == PROOF_DELIVERY || proof == PROOF_CQ_DATA);
-
 	/* Where local completion is what is timed, checks are not, so polling costs nothing. */
-	return s->style == STYLE_SINGLE && alters_completion ? PROOF_PATTERN : proof;
+	return provider_prove_writes(needs, s->style == STYLE_SINGLE, &s->info);
+}
+
+static bool either_side_uses(const struct session *s, enum method method)
+{
+	return s->memory[SIDE_CLIENT].method == method || s->memory[SIDE_SERVER].method == method;
 }
 
 static int choose_provider(struct session *s, uint64_t caps)
@@ -71,6 +70,7 @@ static int choose_provider(struct session *s, uint64_t caps)
 		.send_order = op_is_message(cfg->op) &&
 			      (cfg->direction == DIRECTION_BI || cfg->alternate),
 		.level = delivery ? FI_DELIVERY_COMPLETE : 0,
+		.direct = either_side_uses(s, METHOD_DIRECT) || either_side_uses(s, METHOD_DMABUF),
 		.remote_peer = !s->neighbour.line,
 	};
 
@@ -106,6 +106,7 @@ static void plan_links(struct session *s)
 {
 	const struct config *cfg = s->cfg;
 	bool both_post = cfg->direction == DIRECTION_BI || s->style == STYLE_PINGPONG;
+	bool staging = either_side_uses(s, METHOD_STAGED);
 	/* Where one transfer at a time is meant, it need not also wait for its receiver. */
 	bool runs_ahead = s->style == STYLE_SINGLE || (cfg->program->options & OPTS_THREADS);
 
@@ -115,6 +116,12 @@ static void plan_links(struct session *s)
 		bool reversed = s->style == STYLE_REGISTRATION || (cfg->alternate && i % 2);
 
 		s->links[i] = (struct link){
+			.cfg = cfg,
+			.info = s->info,
+			.devices = &s->devices,
+			.any_staging = staging,
+			.overlaps_staging =
+				staging && (s->style == STYLE_STREAM || s->style == STYLE_BATCH),
 			.index = i,
 			.is_client = s->is_client,
 			.posts = both_post || s->is_client != reversed,
@@ -126,35 +133,11 @@ static void plan_links(struct session *s)
 	s->link_count = (unsigned)cfg->threads;
 }
 
-static int check_memory(struct session *s)
-{
-	uint64_t largest = largest_within(&s->cfg->sizes, s->info->ep_attr->max_msg_size);
-	/* Read before the exchange, after which the peer starts to take its share. */
-	uint64_t available = memory_available(), needed = 0, peer_needs;
-
-	for (unsigned i = 0; i < s->link_count; i++)
-		needed = add_u64(needed, link_bytes(&s->links[i], s->cfg, s->info, largest));
-	TRY(channel_trade_numbers(&s->channel, "memory", &needed, &peer_needs, 1));
-	if (s->same_host)
-		needed = add_u64(needed, peer_needs);
-	if (needed > available)
-		return fail(s->err, ENOMEM,
-			    "%" PRIu64 " slots of %" PRIu64 " bytes need %s%" PRIu64
-			    " bytes of memory%s, but %" PRIu64
-			    " are available; lower -S, -W or --slots",
-			    s->cfg->slots, largest, needed == UINT64_MAX ? "over " : "", needed,
-			    s->same_host ? " for both sides" : "", available);
-	channel_allow_for(&s->channel, max_u64(needed, peer_needs) / 64);
-	return 0;
-}
-
-static int settle_sizes(struct session *s)
+static int fit_sizes(struct session *s, uint64_t limit)
 {
 	const struct size_list *asked = &s->cfg->sizes;
-	uint64_t ours = s->links[0].ep.size_limit, limit;
 
-	TRY(channel_trade_numbers(&s->channel, "limit", &ours, &limit, 1));
-	limit = min_u64(limit, ours);
+	s->sizes.count = 0;
 	for (uint64_t i = 0; i < asked->count; i++)
 		if (asked->bytes[i] <= limit)
 			s->sizes.bytes[s->sizes.count++] = asked->bytes[i];
@@ -164,6 +147,37 @@ static int settle_sizes(struct session *s)
 			    largest_within(asked, UINT64_MAX), s->info->fabric_attr->prov_name,
 			    limit);
 	return 0;
+}
+
+static int check_memory(struct session *s)
+{
+	uint64_t largest = largest_within(&s->sizes, UINT64_MAX);
+	/* Read before the exchange, after which the peer starts to take its share. */
+	uint64_t available = memory_available(), needed = 0, peer_needs;
+
+	for (unsigned i = 0; i < s->link_count; i++)
+		needed = add_u64(needed, link_bytes(&s->links[i], &s->sizes));
+	TRY(channel_trade_numbers(&s->channel, "memory", &needed, &peer_needs, 1));
+	if (s->same_host)
+		needed = add_u64(needed, peer_needs);
+	if (needed > available)
+		return fail(s->err, ENOMEM,
+			    "%" PRIu64 " slots of %" PRIu64 " bytes need %s%" PRIu64
+			    " bytes of memory%s, but %" PRIu64 " are available; lower -S or %s",
+			    s->cfg->slots, largest, needed == UINT64_MAX ? "over " : "", needed,
+			    s->same_host ? " for both sides" : "", available,
+			    s->style == STYLE_BATCH ? "--blocks" : "-W or --slots");
+	channel_allow_for(&s->channel, max_u64(needed, peer_needs) / 64);
+	return 0;
+}
+
+/* Open endpoints can have lower limits than the provider's, and the peers' can differ. */
+static int settle_sizes(struct session *s)
+{
+	uint64_t ours = s->links[0].ep.size_limit, theirs;
+
+	TRY(channel_trade_numbers(&s->channel, "limit", &ours, &theirs, 1));
+	return fit_sizes(s, min_u64(ours, theirs));
 }
 
 static int keep_links_going(void *context)
@@ -184,37 +198,6 @@ static int fork_briefly(struct session *s)
 	if (!pid)
 		_exit(0);
 	return child_reap(pid, s->cfg->timeout_ns, "the child of -K", s->err);
-}
-
-static json_t *describe_side(const struct session *s, uint64_t huge)
-{
-	json_t *host = host_describe();
-	uint64_t bytes = 0;
-
-	for (const struct link *link = s->links; link < s->links + s->link_count; link++)
-		bytes += link->source.buffer.mapped + link->sink.buffer.mapped;
-	json_object_update_new(host,
-			       json_pack("{s:o,s:o,s:o,s:I,s:I}", "fabric",
-					 text_json(s->info->fabric_attr->name), "domain",
-					 text_json(s->info->domain_attr->name), "cores",
-					 placement_cores(), "buffer_bytes", (json_int_t)bytes,
-					 "huge_page_bytes", (json_int_t)min_u64(huge, bytes)));
-	return host;
-}
-
-/* As neither side sends this before its links work, it is also a barrier. */
-static int trade_descriptions(struct session *s, uint64_t huge_bytes)
-{
-	json_t *reply;
-
-	s->hosts[session_side(s)] = describe_side(s, huge_bytes);
-	TRY(channel_exchange(&s->channel, "host",
-			     json_pack("{s:O}", "host", s->hosts[session_side(s)]), &reply));
-	s->hosts[session_other_side(s)] = json_incref(json_object_get(reply, "host"));
-	json_decref(reply);
-	return json_is_object(s->hosts[session_other_side(s)])
-		       ? 0
-		       : channel_malformed(&s->channel, "host");
 }
 
 static int start_apart(struct session *s)
@@ -240,7 +223,8 @@ static int pin_automatically(struct session *s)
 				     &taken);
 		json_decref(reply);
 		if (s->cfg->pin.is_auto && s->is_client == turn)
-			TRY(placement_auto(s->cfg, s->info, &taken, s->err));
+			TRY(placement_auto(s->cfg, s->info, device_for(&s->devices, 0), &taken,
+					   s->err));
 	}
 	return 0;
 }
@@ -252,13 +236,16 @@ int session_equip(struct session *s, uint64_t caps, enum style style)
 		return fail(s->err, STATUS_FAILED, "-S 0: an empty write has no last byte to poll");
 	if (s->same_host)
 		TRY(neighbour_open(&s->neighbour, &s->channel, s->is_client));
+	TRY(devices_open(&s->devices, s->cfg, s->err));
+	TRY(trade_memory_kinds(s));
 	TRY(choose_provider(s, caps));
 	TRY(agree_on_provider(s));
 	TRY(pin_automatically(s));
 	plan_links(s);
+	TRY(fit_sizes(s, s->info->ep_attr->max_msg_size));
 	TRY(check_memory(s));
 	for (unsigned i = 0; i < s->link_count; i++)
-		TRY(link_open(&s->links[i], s->cfg, s->info, &s->channel));
+		TRY(link_open(&s->links[i], &s->channel));
 	s->channel.idle = keep_links_going;
 	s->channel.idle_context = s;
 	TRY(settle_sizes(s));
@@ -266,9 +253,11 @@ int session_equip(struct session *s, uint64_t caps, enum style style)
 	uint64_t huge_before = huge_bytes_in_use();
 
 	for (unsigned i = 0; i < s->link_count; i++)
-		TRY(link_equip(&s->links[i], largest_within(&s->sizes, UINT64_MAX)));
+		TRY(link_equip(&s->links[i], &s->sizes));
 	if (s->cfg->fork_child)
 		TRY(fork_briefly(s));
+	TRY(devices_enter(&s->devices, s->err));
+	TRY(trade_memory_kinds(s));
 	TRY(trade_descriptions(s, max_u64(huge_bytes_in_use(), huge_before) - huge_before));
 	session_unlink(s);
 	return start_apart(s);

@@ -3,11 +3,13 @@
 
 #include "base/arith.h"
 #include "fabric/completion.h"
-#include "fabric/flow.h"
 #include "fabric/provider.h"
+#include "fabric/scatter.h"
+
+#define CACHE_LINE 64
 
 struct link {
-	_Alignas(128) struct endpoint ep;
+	_Alignas(2 * CACHE_LINE) struct endpoint ep;
 	struct flow out; /* this side's transfers */
 	struct flow in;  /* receives, if they are messages */
 	/* Signals are empty messages; only their number means anything. */
@@ -16,9 +18,14 @@ struct link {
 	bool is_streaming;     /* a receive stands ready for the next round's first signal */
 
 	/* Set by the session before link_open. */
+	const struct config *cfg;
+	const struct fi_info *info;
+	const struct device_set *devices;
 	unsigned index;
 	bool is_client;
 	bool posts, peer_posts; /* who starts transfers */
+	bool any_staging;       /* on either side */
+	bool overlaps_staging;  /* and transfers stream meanwhile */
 	enum proof proof;
 	uint64_t credit; /* transfers that may be unacknowledged */
 
@@ -28,22 +35,24 @@ struct link {
 	uint64_t size_index;
 	_Atomic uint64_t transfer; /* how many were done at this size; the progress line reads it */
 	uint64_t lost;             /* datagrams, since the link was opened */
-	struct region source, sink, scratch;
-	struct region trial; /* the one whose registration is being timed */
-	struct remote_region remote;
+	struct bank source, sink;
+	struct scatter scatter;
+	struct region scratch; /* for signals */
+	struct region trial;   /* the one whose registration is being timed */
+
 	struct arrival *arrivals; /* the endpoint's log while checking */
 	bool *claimed;            /* by transfer, while checking */
 };
 
-/* Data flows from one side's source to the other's sink, whoever starts the transfer. */
-static inline bool link_has_source(const struct link *link, uint64_t op)
+/* The bank that RMA works on from afar, and the one at the end that posts. */
+static inline struct bank *link_remote_bank(struct link *link)
 {
-	return op == OP_READ ? link->peer_posts : link->posts;
+	return link->cfg->op == OP_READ ? &link->source : &link->sink;
 }
 
-static inline bool link_has_sink(const struct link *link, uint64_t op)
+static inline struct bank *link_local_bank(struct link *link)
 {
-	return op == OP_READ ? link->posts : link->peer_posts;
+	return link->cfg->op == OP_READ ? &link->sink : &link->source;
 }
 
 /* Whether inbound transfers show up as remote CQ data. */
@@ -52,23 +61,22 @@ static inline bool link_has_notices(const struct link *link)
 	return link->proof == PROOF_CQ_DATA;
 }
 
-/* A slot cannot be reused before it is checked. */
+/* A slot cannot be reused before it is checked. A batch of blocks is checked whole. */
 static inline uint64_t link_checked_at_once(const struct link *link)
 {
-	return min_u64(link->ep.cfg->window, link->ep.cfg->slots);
+	return link->slots.guarded ? link->slots.count
+				   : min_u64(link->cfg->window, link->slots.count);
 }
 
-/* The host memory that the link will take for sizes up to `largest`. */
-uint64_t link_bytes(const struct link *link, const struct config *cfg, const struct fi_info *info,
-		    uint64_t largest);
+/* The host memory that the link will take for these sizes. */
+uint64_t link_bytes(const struct link *link, const struct size_list *sizes);
 
-int link_open(struct link *link, const struct config *cfg, const struct fi_info *info,
-	      struct channel *ch);
+int link_open(struct link *link, struct channel *ch);
 
-/* Allocates and registers buffers, trades keys, and sends a signal each way. */
-int link_equip(struct link *link, uint64_t largest);
+/* Allocates and registers buffers, trades keys, and sends signals each way. */
+int link_equip(struct link *link, const struct size_list *sizes);
 
 /* Lays out the slots for the next size, and numbers transfers from 0 again. */
-void link_set_size(struct link *link, uint64_t size);
+int link_set_size(struct link *link, uint64_t size);
 
 void link_close(struct link *link);

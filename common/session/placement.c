@@ -112,8 +112,25 @@ static hwloc_obj_t find_nic(hwloc_topology_t topology, const struct fi_info *inf
 	return device;
 }
 
-int placement_auto(struct config *cfg, const struct fi_info *info, const cpu_set_t *taken,
-		   struct error *err)
+static hwloc_const_cpuset_t cpus_near(hwloc_topology_t topology, hwloc_obj_t device)
+{
+	return device ? hwloc_get_non_io_ancestor_obj(topology, device)->cpuset : NULL;
+}
+
+hwloc_const_cpuset_t placement_near(hwloc_topology_t topology, const struct fi_info *info,
+				    const struct device *device)
+{
+	hwloc_const_cpuset_t nic = cpus_near(topology, find_nic(topology, info));
+	hwloc_const_cpuset_t gpu = cpus_near(
+		topology,
+		device ? hwloc_get_pcidev_by_busidstring(topology, device->pci_address) : NULL);
+
+	/* Both are nodes of one tree, so one holds the other or they are apart. */
+	return !nic || (gpu && hwloc_bitmap_isincluded(gpu, nic)) ? gpu : nic;
+}
+
+int placement_auto(struct config *cfg, const struct fi_info *info, const struct device *device,
+		   const cpu_set_t *taken, struct error *err)
 {
 	cpu_set_t allowed = allowed_cpus();
 	hwloc_topology_t topology;
@@ -124,11 +141,8 @@ int placement_auto(struct config *cfg, const struct fi_info *info, const cpu_set
 	if (hwloc_topology_load(topology)) {
 		error_set_errno(err, errno, "--pin-core auto cannot read the topology");
 	} else {
-		hwloc_obj_t nic = find_nic(topology, info);
-
-		cfg->pin.cores = placement_choose(
-			topology, nic ? hwloc_get_non_io_ancestor_obj(topology, nic)->cpuset : NULL,
-			&allowed, taken, cfg->threads);
+		cfg->pin.cores = placement_choose(topology, placement_near(topology, info, device),
+						  &allowed, taken, cfg->threads);
 	}
 	hwloc_topology_destroy(topology);
 	return err->status ? err->status : placement_pin(cfg, err);

@@ -6,13 +6,18 @@
 
 #include "config/config.h"
 #include "fabric/api.h"
+#include "memory/device.h"
 
 /* Applies the cores of --pin-core, if it has any yet. */
 int placement_pin(const struct config *cfg, struct error *err);
 
 /* Finds the cores that `--pin-core auto` stands for, and applies them. */
-int placement_auto(struct config *cfg, const struct fi_info *info, const cpu_set_t *taken,
-		   struct error *err);
+int placement_auto(struct config *cfg, const struct fi_info *info, const struct device *device,
+		   const cpu_set_t *taken, struct error *err);
+
+/* The CPUs near both the NIC and the device, or if none are, near the NIC. NULL if unknown. */
+hwloc_const_cpuset_t placement_near(hwloc_topology_t topology, const struct fi_info *info,
+				    const struct device *device);
 
 /*
  * One CPU on each of up to `count` physical cores out of `allowed`. Cores that are not `taken`

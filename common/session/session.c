@@ -78,6 +78,7 @@ void session_close(struct session *s)
 	channel_hang_up(&s->channel);
 	for (unsigned i = 0; i < s->link_count; i++)
 		link_close(&s->links[i]);
+	devices_close(&s->devices);
 	watch_end(&s->watch);
 	channel_close(&s->channel);
 	neighbour_close(&s->neighbour);

@@ -16,8 +16,22 @@ enum side {
 enum style {
 	STYLE_STREAM,       /* many transfers at once */
 	STYLE_SINGLE,       /* the client's, one at a time, each timed to its completion */
+	STYLE_BATCH,        /* a stream of blocks, timed batch by batch */
 	STYLE_PINGPONG,     /* each is answered by the next */
 	STYLE_REGISTRATION, /* the server writes, only to check what the client registered */
+};
+
+/* How a side's data reaches the provider. */
+enum method {
+	METHOD_HOST,
+	METHOD_DIRECT,
+	METHOD_DMABUF,
+	METHOD_STAGED,
+	METHOD_COUNT
+};
+
+struct side_memory {
+	uint64_t method, device_kind;
 };
 
 struct session {
@@ -28,6 +42,8 @@ struct session {
 	struct error *err;
 
 	json_t *hosts[SIDE_COUNT];
+	struct device_set devices;
+	struct side_memory memory[SIDE_COUNT];
 	struct neighbour neighbour;
 	struct home home;
 	struct fi_info *info;

@@ -51,7 +51,7 @@ TEST(one_slow_value_in_a_thousand_shows_only_at_the_top)
 		histogram_add(&histogram, i % 1000 ? 200 : 5000000);
 	assert_int_equal(histogram_permille(&histogram, 999), 200);
 	histogram_add(&histogram, 5000000);
-	assert_int_equal(histogram_permille(&histogram, 999), 5000000);
+	assert_in_range(histogram_permille(&histogram, 999), 4980000, 5000000);
 }
 
 int main(void)

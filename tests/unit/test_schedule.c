@@ -30,12 +30,14 @@ static struct totals simulate(const struct config *cfg, struct fabric fabric, ui
 	struct totals t = { 0 };
 	struct schedule schedule;
 
-	for (struct step step = schedule_start(&schedule, cfg, (uint64_t)fabric.round_trip_ns);;
-	     step = schedule_next(&schedule, &t.warmup, &t.measured)) {
+	for (struct step step = schedule_start(
+		     &schedule, cfg,
+		     (struct course){ cfg->slots, cfg->window, (uint64_t)fabric.round_trip_ns });
+	     ; step = schedule_next(&schedule, &t.warmup, &t.measured)) {
 		double ns = (fabric.round_trip_ns + (double)step.iterations * fabric.transfer_ns) *
 			    (1 + fabric.noise * draw_unit(seed));
 
-		assert_true(schedule_allows(cfg, step, &t.warmup, &t.measured));
+		assert_true(schedule_allows(&schedule, step, &t.warmup, &t.measured));
 		assert_true(t.warmup.passes + t.measured.passes < 5000);
 		if (step.phase == PHASE_CHECK)
 			return t;
@@ -109,18 +111,20 @@ TEST(the_round_trip_of_a_pass_does_not_weigh_on_the_rate)
 TEST(a_server_turns_down_steps_that_the_options_rule_out)
 {
 	struct series none = { 0 }, one = { 0 };
+	struct schedule schedule;
 	struct config cfg;
 
 	default_options(&cfg);
 	cfg.iterations = cfg.warmup = 10;
+	schedule_start(&schedule, &cfg, (struct course){ 64, 64, 0 });
 	series_add(&one, 10, 1000, 1000);
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_WARMUP, 11 }, &none, &none));
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_WARMUP, 10 }, &one, &none));
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_MEASURE, 10 }, &none, &none));
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_MEASURE, 0 }, &one, &none));
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_MEASURE, 10 }, &one, &one));
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_CHECK, 64 }, &one, &none));
-	assert_false(schedule_allows(&cfg, (struct step){ PHASE_COUNT, 64 }, &one, &one));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_WARMUP, 11 }, &none, &none));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_WARMUP, 10 }, &one, &none));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_MEASURE, 10 }, &none, &none));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_MEASURE, 0 }, &one, &none));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_MEASURE, 10 }, &one, &one));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_CHECK, 64 }, &one, &none));
+	assert_false(schedule_allows(&schedule, (struct step){ PHASE_COUNT, 64 }, &one, &one));
 }
 
 int main(void)
