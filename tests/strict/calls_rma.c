@@ -1,21 +1,68 @@
 /* Turns the RMA calls into requests. */
 #include "strict.h"
 
+static void require_limit(enum call call, size_t count, const char *name, size_t limit)
+{
+	/* The program may have raised the limit in its fi_info. */
+	if (limit > MAX_SEGMENTS)
+		limit = MAX_SEGMENTS;
+	if (count > limit)
+		violation("%s: %zu segments exceed %s %zu", call_kinds[call].name, count, name,
+			  limit);
+}
+
+static struct request from_iov(struct fid_ep *ep, enum call call, const struct iovec *iov,
+			       void **desc, size_t count)
+{
+	struct request request = { .call = call };
+
+	if (count <= 1) {
+		request.local = buffer_from_iov(call, iov, desc, count);
+		return request;
+	}
+	require_limit(call, count, "iov_limit", ((struct endpoint *)ep)->iov_limit);
+	for (size_t i = 0; i < count; i++) {
+		request.several.at[i] =
+			buffer_at(iov[i].iov_base, iov[i].iov_len, desc ? desc[i] : NULL);
+		if (!request.local.len)
+			request.local.base = iov[i].iov_base;
+		request.local.len += iov[i].iov_len;
+	}
+	request.several.count = count;
+	return request;
+}
+
+static ssize_t post_vector(struct fid_ep *ep, struct request request, fi_addr_t peer, uint64_t addr,
+			   uint64_t key, void *context)
+{
+	request.peer = peer;
+	request.addr = addr;
+	request.key = key;
+	request.context = context;
+	return post(ep, request);
+}
+
 static ssize_t post_msg(struct fid_ep *ep, enum call call, const struct fi_msg_rma *msg,
 			uint64_t flags)
 {
-	struct buffer local = buffer_from_iov(call, msg->msg_iov, msg->desc, msg->iov_count);
+	struct request request = from_iov(ep, call, msg->msg_iov, msg->desc, msg->iov_count);
+	size_t remote_len = 0;
 
-	require_one_segment(call, msg->rma_iov_count);
-	require_same_length(call, local.len, msg->rma_iov->len);
-	return post(ep, (struct request){ .call = call,
-					  .local = local,
-					  .peer = msg->addr,
-					  .addr = msg->rma_iov->addr,
-					  .key = msg->rma_iov->key,
-					  .data = msg->data,
-					  .flags = flags,
-					  .context = msg->context });
+	if (!msg->rma_iov_count)
+		violation("%s: no remote segment", name_of(&request));
+	require_limit(call, msg->rma_iov_count, "rma_iov_limit",
+		      ((struct endpoint *)ep)->rma_iov_limit);
+	for (size_t i = 0; i < msg->rma_iov_count; i++) {
+		request.targets.at[i] = msg->rma_iov[i];
+		remote_len += msg->rma_iov[i].len;
+	}
+	require_same_length(call, request.local.len, remote_len);
+	request.targets.count = msg->rma_iov_count;
+	request.peer = msg->addr;
+	request.data = msg->data;
+	request.flags = flags;
+	request.context = msg->context;
+	return post(ep, request);
 }
 
 static ssize_t on_read(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t peer,
@@ -32,12 +79,8 @@ static ssize_t on_read(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_
 static ssize_t on_readv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_READV,
-					  .local = buffer_from_iov(CALL_READV, iov, desc, count),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .context = context });
+	return post_vector(ep, from_iov(ep, CALL_READV, iov, desc, count), peer, addr, key,
+			   context);
 }
 
 static ssize_t on_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
@@ -59,12 +102,8 @@ static ssize_t on_write(struct fid_ep *ep, const void *buf, size_t len, void *de
 static ssize_t on_writev(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t peer, uint64_t addr, uint64_t key, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_WRITEV,
-					  .local = buffer_from_iov(CALL_WRITEV, iov, desc, count),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .context = context });
+	return post_vector(ep, from_iov(ep, CALL_WRITEV, iov, desc, count), peer, addr, key,
+			   context);
 }
 
 static ssize_t on_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)

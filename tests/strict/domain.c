@@ -103,6 +103,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 	domain->object.real.domain = real;
 	domain->object.as.domain.ops = &domain_ops;
 	domain->object.as.domain.mr = &region_ops;
+	domain->has_hmem = info->caps & FI_HMEM;
 	pthread_mutex_init(&domain->lock, NULL);
 	list_init(&domain->endpoints);
 	list_init(&domain->cqs);

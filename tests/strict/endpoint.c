@@ -209,6 +209,8 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 	ep->rx.op_flags = info->rx_attr->op_flags;
 	ep->inject_size = info->tx_attr->inject_size;
 	ep->tx_size = info->tx_attr->size;
+	ep->iov_limit = info->tx_attr->iov_limit;
+	ep->rma_iov_limit = info->tx_attr->rma_iov_limit;
 	ep->cq_data_size = info->domain_attr->cq_data_size;
 	ep->can_fence = info->caps & FI_FENCE;
 	ep->rx_cq_data = demands(DEMAND_RX_CQ_DATA) && (info->mode & FI_RX_CQ_DATA);

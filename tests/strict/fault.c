@@ -48,7 +48,16 @@ static void shorten(struct op *op, uint64_t missing)
 
 static void misplace(struct op *op, uint64_t distance)
 {
-	op->request.addr += distance;
+	for (size_t i = 0; i < op->request.targets.count; i++)
+		op->request.targets.at[i].addr += distance;
+}
+
+static void overrun(struct op *op, uint64_t extra)
+{
+	if (action_of(&op->request) != DO_WRITE || !op->request.local.len)
+		return;
+	op_use_copy(op);
+	op_extend_copy(op, extra, (unsigned char)op->copy[op->copy_len - 1] ^ 0xff);
 }
 
 static void wrong_cq_data(struct op *op, uint64_t unused)
@@ -76,6 +85,8 @@ static const struct fault faults[] = {
 	{ "shift", .spoil = shift, .default_arg = 8 },
 	{ "short", .alter = shorten, .default_arg = 1 },
 	{ "misplace", .alter = misplace, .default_arg = 8 },
+	{ "overrun", .alter = overrun, .default_arg = 1 },
+	{ "twice", .sends_twice = true },
 	{ "cq_data", .alter = wrong_cq_data },
 	{ "drop", .fate = FATE_DROPPED },
 	{ "hang", .fate = FATE_HUNG },
@@ -101,11 +112,15 @@ const struct fault *fault_due(const struct endpoint *ep)
 	return due ? settings.fault : NULL;
 }
 
-void fault_remember(struct endpoint *ep, struct buffer payload)
+void fault_remember(struct endpoint *ep, const struct segments *payload)
 {
-	if (!settings.fault || !settings.fault->needs_previous || !payload.base)
+	if (!settings.fault || !settings.fault->needs_previous)
+		return;
+	/* An atomic read has a length but no operand. */
+	if (payload->count == 1 && !payload->at[0].base)
 		return;
 	free(ep->previous);
-	ep->previous = memcpy(allocate(payload.len), payload.base, payload.len);
-	ep->previous_len = payload.len;
+	ep->previous_len = segments_length(payload);
+	ep->previous = allocate(ep->previous_len);
+	segments_gather(ep->previous, payload);
 }

@@ -22,11 +22,15 @@ static ssize_t forward_message(struct fid_ep *real, struct op *op, uint64_t flag
 static ssize_t forward_rma(struct fid_ep *real, struct op *op, uint64_t flags)
 {
 	const struct request *request = &op->request;
-	struct iovec iov = { request->local.base, request->local.len };
-	struct fi_rma_iov target = { request->addr, request->local.len, request->key };
-	void *desc = NULL;
-	struct fi_msg_rma msg = { &iov, &desc, 1, request->peer, &target, 1, op, request->data };
+	struct segments local = segments_of(request);
+	struct targets remote = targets_of(request);
+	struct iovec iov[MAX_SEGMENTS];
+	void *desc[MAX_SEGMENTS] = { NULL };
+	struct fi_msg_rma msg = { iov,       desc,         local.count, request->peer,
+				  remote.at, remote.count, op,          request->data };
 
+	for (size_t i = 0; i < local.count; i++)
+		iov[i] = (struct iovec){ local.at[i].base, local.at[i].len };
 	return action_of(request) == DO_WRITE ? fi_writemsg(real, &msg, flags)
 					      : fi_readmsg(real, &msg, flags);
 }
@@ -38,7 +42,8 @@ static ssize_t forward_atomic(struct fid_ep *real, struct op *op, uint64_t flags
 	struct fi_ioc operand = { request->local.base, count };
 	struct fi_ioc compare = { request->compare.base, count };
 	struct fi_ioc result = { request->result.base, count };
-	struct fi_rma_ioc target = { request->addr, count, request->key };
+	struct fi_rma_ioc target = { request->targets.at[0].addr, count,
+				     request->targets.at[0].key };
 	void *desc = NULL;
 	struct fi_msg_atomic msg = { &operand,
 				     &desc,

@@ -72,6 +72,13 @@ void hold_flush_sends(struct endpoint *ep)
 	}
 }
 
+static void enqueue(struct op *op)
+{
+	op->with_provider = true;
+	list_append(&op->ep->held, &op->in_endpoint);
+	op->ep->held_count++;
+}
+
 static ssize_t hold(struct op *op)
 {
 	struct endpoint *ep = op->ep;
@@ -81,9 +88,7 @@ static ssize_t hold(struct op *op)
 		return -FI_EAGAIN;
 	if (action_of(&op->request) == DO_WRITE)
 		op_use_copy(op);
-	op->with_provider = true;
-	list_append(&ep->held, &op->in_endpoint);
-	ep->held_count++;
+	enqueue(op);
 	return 0;
 }
 
@@ -100,6 +105,19 @@ ssize_t hold_or_forward(struct op *op)
 	if (!waits && withholds(WITHHOLD_SEND_ORDER))
 		hold_flush_sends(op->ep);
 	return 0;
+}
+
+/* The program knows nothing of the duplicate, so it makes no entry and cannot be refused. */
+void hold_or_forward_again(const struct op *op)
+{
+	struct op *again = op_new(op->domain, op->ep);
+
+	again->request = op->request;
+	again->due = op->due;
+	again->completed = true;
+	op_use_copy(again);
+	if (again->due || must_queue(again) || forward(again))
+		enqueue(again);
 }
 
 void hold_release(struct endpoint *ep)

@@ -48,6 +48,14 @@ static bool wants_fence(const struct fi_info *hints)
 	return hints && ((hints->caps | (hints->tx_attr ? hints->tx_attr->caps : 0)) & FI_FENCE);
 }
 
+static bool gets_hmem(const struct fi_info *hints)
+{
+	return hints && offers(OFFER_HMEM) &&
+	       ((hints->caps | (hints->tx_attr ? hints->tx_attr->caps : 0) |
+		 (hints->rx_attr ? hints->rx_attr->caps : 0)) &
+		FI_HMEM);
+}
+
 bool hints_acceptable(const struct fi_info *hints)
 {
 	const struct fi_tx_attr *tx = hints->tx_attr;
@@ -56,18 +64,30 @@ bool hints_acceptable(const struct fi_info *hints)
 
 	if (demanded_mode() & ~hints->mode)
 		return false;
-	if (demanded_mr_mode() & ~(domain ? domain->mr_mode : 0))
+	if ((demanded_mr_mode() | (gets_hmem(hints) ? FI_MR_HMEM : 0)) &
+	    ~(domain ? domain->mr_mode : 0))
 		return false;
-	if (wants_fence(hints) && !(settings.offers & OFFER_FENCE))
+	if (wants_fence(hints) && !offers(OFFER_FENCE))
 		return false;
 	if (domain && (domain->cq_data_size > cq_data_limit(hints) || domain->mr_iov_limit > 1))
 		return false;
 	if (rx && ((rx->msg_order & ~allowed_order()) || rx->iov_limit > 1))
 		return false;
-	if (tx &&
-	    ((tx->msg_order & ~allowed_order()) || tx->iov_limit > 1 || tx->rma_iov_limit > 1))
+	if (tx && ((tx->msg_order & ~allowed_order()) || tx->iov_limit > MAX_SEGMENTS ||
+		   tx->rma_iov_limit > MAX_SEGMENTS))
 		return false;
 	return !(tx && withholds(WITHHOLD_DELIVERY) && (tx->op_flags & FI_DELIVERY_COMPLETE));
+}
+
+static void hide_hmem(struct fi_info *real)
+{
+	real->caps &= ~FI_HMEM;
+	if (real->tx_attr)
+		real->tx_attr->caps &= ~FI_HMEM;
+	if (real->rx_attr)
+		real->rx_attr->caps &= ~FI_HMEM;
+	if (real->domain_attr)
+		real->domain_attr->mr_mode &= ~FI_MR_HMEM;
 }
 
 struct fi_info *hints_for_provider(const struct fi_info *hints)
@@ -76,6 +96,8 @@ struct fi_info *hints_for_provider(const struct fi_info *hints)
 
 	if (!real)
 		fatal("out of memory");
+	if (gets_hmem(hints))
+		hide_hmem(real);
 	real->caps &= ~FI_FENCE;
 	real->mode &= ~EMULATED_MODES;
 	/* A connection request's handle is the provider's own, and may have no operations. */
@@ -112,6 +134,39 @@ struct fi_info *info_for_provider(const struct fi_info *info)
 	return real;
 }
 
+/* Only where the target translates addresses can a device pointer become its alias: not in shm. */
+static bool can_reach_device(const struct fi_info *info)
+{
+	const char *name = info->fabric_attr->prov_name;
+
+	return strncmp(name, "tcp", 3) == 0 || strncmp(name, "udp", 3) == 0;
+}
+
+/* Frees the entries that cannot give what the hints were offered. */
+struct fi_info *keep_suitable(struct fi_info *list, const struct fi_info *hints)
+{
+	for (struct fi_info **at = &list; *at;) {
+		struct fi_info *info = *at;
+
+		if (!gets_hmem(hints) || can_reach_device(info)) {
+			at = &info->next;
+			continue;
+		}
+		*at = info->next;
+		info->next = NULL;
+		fi_freeinfo(info);
+	}
+	return list;
+}
+
+static void add_hmem(struct fi_info *info)
+{
+	info->caps |= FI_HMEM;
+	info->tx_attr->caps |= FI_HMEM;
+	info->rx_attr->caps |= FI_HMEM;
+	info->domain_attr->mr_mode |= FI_MR_HMEM;
+}
+
 static void lower_to(size_t *value, size_t limit)
 {
 	if (*value > limit)
@@ -138,6 +193,8 @@ void info_for_program(struct fi_info *info, const struct fi_info *hints)
 	uint64_t fence = wants_fence(hints) ? FI_FENCE : 0;
 
 	add_demands(info, hints);
+	if (gets_hmem(hints))
+		add_hmem(info);
 	info->caps = (info->caps & ~FI_FENCE) | fence;
 	info->tx_attr->caps = (info->tx_attr->caps & ~FI_FENCE) | fence;
 	info->tx_attr->msg_order &= allowed_order();
@@ -151,8 +208,8 @@ void info_for_program(struct fi_info *info, const struct fi_info *hints)
 		info->tx_attr->op_flags &= ~FI_DELIVERY_COMPLETE;
 	lower_to(&info->domain_attr->cq_data_size, cq_data_limit(hints));
 	lower_to(&info->domain_attr->mr_iov_limit, 1);
-	lower_to(&info->tx_attr->iov_limit, 1);
-	lower_to(&info->tx_attr->rma_iov_limit, 1);
+	lower_to(&info->tx_attr->iov_limit, MAX_SEGMENTS);
+	lower_to(&info->tx_attr->rma_iov_limit, MAX_SEGMENTS);
 	lower_to(&info->rx_attr->iov_limit, 1);
 	/* The provider points these at its open objects, which the program must not reach. */
 	info->fabric_attr->fabric = hints && hints->fabric_attr ? hints->fabric_attr->fabric : NULL;

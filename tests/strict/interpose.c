@@ -72,9 +72,12 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
 
 	ret = real_getinfo(version, node, service, flags, real_hints, info);
 	fi_freeinfo(real_hints);
-	for (struct fi_info *each = ret ? NULL : *info; each; each = each->next)
+	if (ret)
+		return ret;
+	*info = keep_suitable(*info, hints);
+	for (struct fi_info *each = *info; each; each = each->next)
 		info_for_program(each, hints);
-	return ret;
+	return *info ? 0 : -FI_ENODATA;
 }
 
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, void *context)

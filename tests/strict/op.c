@@ -20,15 +20,33 @@ void op_use_copy(struct op *op)
 
 	if (op->copy || !local->base)
 		return;
+	struct segments segments = segments_of(&op->request);
+
 	op->copy_len = local->len;
 	op->copy = allocate(local->len + compare->len);
 	op->ep->copied_bytes += op->copy_len;
-	memcpy(op->copy, local->base, local->len);
+	segments_gather(op->copy, &segments);
 	if (action_of(&op->request) == DO_READ)
-		op->destination = local->base;
+		op->destination = segments;
+	op->request.several.count = 0;
 	local->base = op->copy;
 	if (compare->len)
 		compare->base = memcpy(op->copy + local->len, compare->base, compare->len);
+}
+
+/* Only for a write, whose copy holds nothing behind the payload. */
+void op_extend_copy(struct op *op, size_t extra, int byte)
+{
+	char *longer =
+		extra <= SIZE_MAX - op->copy_len ? realloc(op->copy, op->copy_len + extra) : NULL;
+
+	if (!longer)
+		fatal("out of memory");
+	memset(longer + op->copy_len, byte, extra);
+	op->copy = longer;
+	op->copy_len += extra;
+	op->ep->copied_bytes += extra;
+	op->request.local = buffer_at(longer, op->copy_len, NULL);
 }
 
 void op_free(struct op *op)
@@ -117,18 +135,18 @@ void op_complete_locally(struct op *op, int error)
 
 static void deliver_read(struct op *op)
 {
-	struct buffer read = op->request.local;
+	bool spoilt = op->destination.count;
+	struct segments read = spoilt ? op->destination : segments_of(&op->request);
 
-	if (op->destination) {
+	if (spoilt) {
 		/* Keeps the true bytes while the copy is spoilt: the next stale read needs them. */
-		memcpy(op->destination, op->copy, op->copy_len);
+		segments_scatter(&read, op->copy);
 		op->fault->spoil(op, settings.fault_arg);
-		read.base = op->destination;
 	}
 	if (op->is_payload)
-		fault_remember(op->ep, read);
-	if (op->destination)
-		memcpy(op->destination, op->copy, op->copy_len);
+		fault_remember(op->ep, &read);
+	if (spoilt)
+		segments_scatter(&read, op->copy);
 }
 
 /* The real provider has finished with it; the outcome is in op->entry and op->error. */

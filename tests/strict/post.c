@@ -16,6 +16,14 @@ static void settle_flags(struct request *request, const struct side *side)
 		request->flags &= ~FI_INJECT;
 }
 
+static void settle_targets(struct request *request)
+{
+	struct fi_rma_iov only = { request->addr, request->local.len, request->key };
+
+	if (!is_message(request) && !request->targets.count)
+		request->targets = (struct targets){ { only }, 1 };
+}
+
 static bool is_payload(const struct request *request)
 {
 	return action_of(request) != DO_RECV &&
@@ -38,13 +46,18 @@ static void translate(struct op *op)
 	struct request *request = &op->request;
 	size_t prefix = prefix_size(request);
 
+	/* First, because from here on the buffers are touched. */
+	device_translate(request);
 	if (prefix) {
 		memset(request->local.base, PREFIX_SCRIBBLE, prefix);
 		request->local.base = (char *)request->local.base + prefix;
 		request->local.len -= prefix;
 	}
-	if (!is_message(request))
-		request->key = key_for_provider(op->ep->domain, name_of(request), request->key);
+	for (size_t i = 0; i < request->targets.count; i++) {
+		struct fi_rma_iov *target = &request->targets.at[i];
+
+		target->key = key_for_provider(op->ep->domain, name_of(request), target->key);
+	}
 	if (is_atomic(request) && request->atomic_op == FI_ATOMIC_READ)
 		request->local.base = NULL;
 	if (demands(DEMAND_CQ_DATA4))
@@ -80,7 +93,7 @@ static ssize_t send_on(struct op *op)
 	return hold_or_forward(op);
 }
 
-static void account(struct op *op, const struct request *posted, struct buffer payload)
+static void account(struct op *op, const struct request *posted, const struct segments *payload)
 {
 	struct endpoint *ep = op->ep;
 	struct tally *tally = &ep->tally;
@@ -92,7 +105,7 @@ static void account(struct op *op, const struct request *posted, struct buffer p
 		op->charged->pending++;
 	if (action_of(posted) == DO_RECV)
 		return;
-	tally_post(tally, posted, op->is_payload, payload.base);
+	tally_post(tally, posted, op->is_payload, payload->at[0].base);
 	op->outstanding = !has_trait(posted, INJECTS);
 	tally->outstanding += op->outstanding;
 	if (tally->outstanding > tally->max_outstanding)
@@ -121,6 +134,7 @@ static ssize_t post_locked(struct endpoint *ep, struct request *request)
 	const struct side *side = side_of(ep, request);
 
 	settle_flags(request, side);
+	settle_targets(request);
 	bool reports = !has_trait(request, INJECTS) &&
 		       (!side->selective || (request->flags & FI_COMPLETION));
 	const struct fault *fault = is_payload(request) ? fault_due(ep) : NULL;
@@ -135,7 +149,7 @@ static ssize_t post_locked(struct endpoint *ep, struct request *request)
 	op->can_cancel = ep->has_real_rx_cq;
 	op->fault = fault;
 	translate(op);
-	struct buffer payload = op->request.local;
+	struct segments payload = segments_of(&op->request);
 
 	if (fault)
 		plant(op);
@@ -145,7 +159,9 @@ static ssize_t post_locked(struct endpoint *ep, struct request *request)
 		op_free(op);
 		return ret;
 	}
-	account(op, request, payload);
+	if (fault && fault->sends_twice && action_of(request) == DO_SEND)
+		hold_or_forward_again(op);
+	account(op, request, &payload);
 	complete_early(op);
 	return 0;
 }

@@ -1,12 +1,18 @@
 /* Memory regions and their descriptors. */
 #include "strict.h"
 
+#ifdef FI_MR_DMABUF
+#define DEVICE_FLAGS (FI_HMEM_DEVICE_ONLY | FI_MR_DMABUF)
+#else
+#define DEVICE_FLAGS FI_HMEM_DEVICE_ONLY
+#endif
+
 struct region {
 	struct object object; /* has no real region until it is enabled */
 	struct domain *domain;
 	struct link in_domain;
 	struct endpoint *bound;
-	struct iovec span;
+	struct iovec span, real_span; /* they differ for device memory */
 	uint64_t flags;
 	union {
 		struct fi_mr_attr attr;
@@ -82,8 +88,20 @@ static int region_close(struct fid *fid)
 	return ret;
 }
 
+/* The real provider is told of host memory. */
+static void use_alias(struct region *region, char *alias)
+{
+	region->real_span.iov_base = alias;
+	region->attr.iface = FI_HMEM_SYSTEM;
+	region->attr.device.reserved = 0;
+	region->flags &= ~DEVICE_FLAGS;
+	/* The software providers add this to each target, which turns it into the alias. */
+	if (demands(DEMAND_MR_VIRT_ADDR))
+		region->attr.offset = (uintptr_t)alias - (uintptr_t)region->span.iov_base;
+}
+
 static struct region *region_new(struct domain *domain, const struct fi_mr_attr *attr,
-				 uint64_t flags)
+				 uint64_t flags, struct extent extent)
 {
 	/* Not the region's address, which malloc would hand out again after a close. */
 	static atomic_uintptr_t descriptor = 0xde5c0000;
@@ -95,10 +113,10 @@ static struct region *region_new(struct domain *domain, const struct fi_mr_attr 
 	region->object.as.mr.key = FI_KEY_NOTAVAIL;
 	region->object.as.mr.mem_desc = (void *)++descriptor;
 	region->domain = domain;
-	region->span = *attr->mr_iov;
+	region->span = region->real_span = extent.span;
 	region->flags = flags;
 	/* Field by field, because the program may have been built with a shorter structure. */
-	region->attr.mr_iov = &region->span;
+	region->attr.mr_iov = &region->real_span;
 	region->attr.iov_count = 1;
 	region->attr.access = attr->access;
 	region->attr.offset = attr->offset;
@@ -106,6 +124,8 @@ static struct region *region_new(struct domain *domain, const struct fi_mr_attr 
 	region->attr.context = attr->context;
 	region->attr.iface = attr->iface;
 	region->attr.device = attr->device;
+	if (extent.alias)
+		use_alias(region, extent.alias);
 	return region;
 }
 
@@ -117,11 +137,15 @@ static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 	if (attr->iov_count != 1)
 		violation("fi_mr_reg: %zu segments are not covered, the limit is 1",
 			  attr->iov_count);
-	struct region *region = region_new(domain, attr, flags);
+	struct extent extent;
+	int ret = device_locate(domain, attr, flags, &extent);
+
+	if (ret)
+		return ret;
+	struct region *region = region_new(domain, attr, flags, extent);
 
 	pthread_mutex_lock(&domain->lock);
-	int ret = demands(DEMAND_MR_ENDPOINT) ? 0 : region_enable(region);
-
+	ret = demands(DEMAND_MR_ENDPOINT) ? 0 : region_enable(region);
 	if (ret) {
 		free(region);
 	} else {
@@ -176,8 +200,6 @@ static struct region *region_named(struct domain *domain, const void *desc)
 void region_check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
 			uint64_t access)
 {
-	if (!demands(DEMAND_MR_LOCAL) || !buffer->len)
-		return;
 	struct region *region = region_named(ep->domain, buffer->desc);
 
 	if (!region)
@@ -186,10 +208,9 @@ void region_check_local(struct endpoint *ep, const char *call, const struct buff
 		violation("%s: the buffer's region is not enabled", call);
 	if (region->bound && region->bound != ep && region->bound->receiver != ep)
 		violation("%s: the buffer's region is bound to another endpoint", call);
-	/* Wraps around to a huge number for a buffer that starts below the region. */
 	size_t offset = (uintptr_t)buffer->base - (uintptr_t)region->span.iov_base;
 
-	if (offset > region->span.iov_len || buffer->len > region->span.iov_len - offset)
+	if (!fits(offset, buffer->len, region->span.iov_len))
 		violation("%s: %zu bytes at %p lie outside their region, %zu bytes at %p", call,
 			  buffer->len, buffer->base, region->span.iov_len, region->span.iov_base);
 	if (access & ~region->attr.access)

@@ -5,8 +5,11 @@
 #include <sys/uio.h>
 
 #include <rdma/fi_atomic.h>
+#include <rdma/fi_rma.h>
 
 #pragma GCC visibility push(hidden)
+
+#define MAX_SEGMENTS 4
 
 enum action {
 	DO_SEND,
@@ -83,11 +86,24 @@ struct buffer {
 	void *desc;
 };
 
+struct segments {
+	struct buffer at[MAX_SEGMENTS];
+	size_t count;
+};
+
+struct targets {
+	struct fi_rma_iov at[MAX_SEGMENTS];
+	size_t count;
+};
+
 struct request {
 	enum call call;
 	struct buffer local, compare, result;
+	/* Empty, or the local segments. `local` then has their total length and first address. */
+	struct segments several;
 	fi_addr_t peer;
-	uint64_t addr, key;
+	uint64_t addr, key; /* a call's one target, which post() moves into `targets` */
+	struct targets targets;
 	uint64_t tag, ignore;
 	uint64_t data, flags;
 	enum fi_datatype datatype;
@@ -131,6 +147,13 @@ void require_same_length(enum call call, size_t local, size_t remote);
 struct buffer buffer_from_iov(enum call call, const struct iovec *iov, void **desc, size_t count);
 size_t datatype_size(enum fi_datatype datatype);
 uint64_t completion_flags(const struct request *request);
+
+/* segments.c */
+struct segments segments_of(const struct request *request);
+struct targets targets_of(const struct request *request);
+size_t segments_length(const struct segments *segments);
+void segments_gather(char *to, const struct segments *from);
+void segments_scatter(const struct segments *to, const char *from);
 
 /* post.c */
 ssize_t post(struct fid_ep *fid, struct request request);

@@ -1,4 +1,4 @@
-/* The rules that a data call must obey. Those about keys and regions are in their own files. */
+/* The rules that a data call must obey. Keys, regions and devices have their own files. */
 #include <inttypes.h>
 
 #include "strict.h"
@@ -32,25 +32,36 @@ static void check_flags(const struct endpoint *ep, const struct request *request
 			  ep->inject_size);
 }
 
+static void check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
+			uint64_t access, bool injected)
+{
+	if (!buffer->len)
+		return;
+	if (device_check_use(call, buffer, injected) || (demands(DEMAND_MR_LOCAL) && !injected))
+		region_check_local(ep, call, buffer, access);
+}
+
 static void check_buffers(struct endpoint *ep, const struct request *request)
 {
 	const char *call = name_of(request);
 	uint64_t access = completion_flags(request) & (FI_SEND | FI_RECV | FI_WRITE | FI_READ);
+	bool injected = request->flags & FI_INJECT;
+	struct segments local = segments_of(request);
 
 	if (request->local.len < prefix_size(request))
 		violation("%s: %zu bytes leave no room for the prefix of %d", call,
 			  request->local.len, PREFIX_SIZE);
-	if (!(request->flags & FI_INJECT)) {
-		if (!is_atomic(request))
-			region_check_local(ep, call, &request->local, access);
-		else if (request->atomic_op != FI_ATOMIC_READ)
-			region_check_local(ep, call, &request->local, FI_WRITE);
-		region_check_local(ep, call, &request->compare, FI_WRITE);
-	}
-	region_check_local(ep, call, &request->result, FI_READ);
-	if (!is_message(request) && demands(DEMAND_MR_VIRT_ADDR) && request->addr < LOWEST_POINTER)
-		violation("%s: target %#" PRIx64 " is an offset, not a pointer", call,
-			  request->addr);
+	if (!is_atomic(request))
+		for (size_t i = 0; i < local.count; i++)
+			check_local(ep, call, &local.at[i], access, injected);
+	else if (request->atomic_op != FI_ATOMIC_READ)
+		check_local(ep, call, &request->local, FI_WRITE, injected);
+	check_local(ep, call, &request->compare, FI_WRITE, injected);
+	check_local(ep, call, &request->result, FI_READ, false);
+	for (size_t i = 0; demands(DEMAND_MR_VIRT_ADDR) && i < request->targets.count; i++)
+		if (request->targets.at[i].addr < LOWEST_POINTER)
+			violation("%s: target %#" PRIx64 " is an offset, not a pointer", call,
+				  request->targets.at[i].addr);
 }
 
 static void check_context(struct domain *domain, const struct request *request)

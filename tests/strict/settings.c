@@ -34,6 +34,8 @@ static const struct word withheld_words[] = {
 
 static const struct word offer_words[] = {
 	{ "fence", OFFER_FENCE },
+	{ "hmem", OFFER_HMEM },
+	{ "hmem_dmabuf_only", OFFER_HMEM | OFFER_DMABUF_ONLY },
 	{ NULL, 0 },
 };
 

@@ -26,7 +26,9 @@ enum withheld {
 };
 
 enum offer {
-	OFFER_FENCE = 1 << 0
+	OFFER_FENCE = 1 << 0,
+	OFFER_HMEM = 1 << 1,
+	OFFER_DMABUF_ONLY = 1 << 2,
 };
 
 struct settings {
@@ -52,6 +54,11 @@ static inline bool demands(enum demand demand)
 static inline bool withholds(enum withheld feature)
 {
 	return settings.withheld & feature;
+}
+
+static inline bool offers(enum offer feature)
+{
+	return settings.offers & feature;
 }
 
 #pragma GCC visibility pop

@@ -72,6 +72,13 @@ struct domain {
 	pthread_mutex_t lock;
 	struct link endpoints, cqs, regions, mappings;
 	struct link ops; /* oldest first */
+	bool has_hmem;
+};
+
+/* The memory of a region. */
+struct extent {
+	struct iovec span; /* as the program addresses it */
+	char *alias;       /* where the host reaches it; NULL for host memory */
 };
 
 struct cq {
@@ -101,7 +108,7 @@ struct side {
 
 struct tally {
 	uint64_t calls[CALL_COUNT], signals, more, delivery, fence;
-	uint64_t outstanding, max_outstanding, buffers;
+	uint64_t outstanding, max_outstanding, max_segments, buffers;
 	void *addresses; /* a tsearch tree */
 };
 
@@ -121,7 +128,7 @@ struct endpoint {
 	struct endpoint *receiver; /* where its receives are posted: itself or a shared context */
 	struct side tx, rx;
 	struct counter *counters[COUNT_KINDS];
-	size_t inject_size, tx_size, cq_data_size;
+	size_t inject_size, tx_size, cq_data_size, iov_limit, rma_iov_limit;
 	bool can_fence, rx_cq_data;
 	bool has_real_rx_cq; /* a shared context's may only be borrowed */
 	bool closed;         /* its buffers may be gone */
@@ -166,7 +173,7 @@ struct op {
 
 	char *copy; /* stands in for the program's buffer */
 	size_t copy_len;
-	void *destination; /* where a read into `copy` belongs */
+	struct segments destination; /* where a read into `copy` belongs */
 	const struct fault *fault;
 	enum fate fate;
 	struct arrival *claimant; /* what this receive has been promised to */
@@ -185,8 +192,14 @@ struct fault {
 	void (*alter)(struct op *op, uint64_t arg); /* changes the request */
 	void (*spoil)(struct op *op, uint64_t arg); /* changes op->copy */
 	enum fate fate;
-	bool needs_previous;
+	bool needs_previous, sends_twice;
 };
+
+/* An offset from below the start has wrapped around to a huge number, and does not fit. */
+static inline bool fits(size_t offset, size_t len, size_t room)
+{
+	return offset <= room && len <= room - offset;
+}
 
 static inline size_t prefix_size(const struct request *request)
 {
@@ -219,6 +232,7 @@ struct fid *unwrap(struct fid *fid);
 bool hints_acceptable(const struct fi_info *hints);
 struct fi_info *hints_for_provider(const struct fi_info *hints);
 struct fi_info *info_for_provider(const struct fi_info *info);
+struct fi_info *keep_suitable(struct fi_info *list, const struct fi_info *hints);
 void info_for_program(struct fi_info *info, const struct fi_info *hints);
 
 /* fabric.c */
@@ -242,6 +256,12 @@ extern struct fi_ops_mr region_ops;
 void region_check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
 			uint64_t access);
 void region_check_unbound(struct endpoint *ep);
+
+/* device.c */
+int device_locate(const struct domain *domain, const struct fi_mr_attr *attr, uint64_t flags,
+		  struct extent *extent);
+bool device_check_use(const char *call, const struct buffer *buffer, bool injected);
+void device_translate(struct request *request);
 
 /* keys.c */
 uint64_t key_choose(uint64_t requested);
@@ -272,12 +292,14 @@ ssize_t forward(struct op *op);
 
 /* hold.c */
 ssize_t hold_or_forward(struct op *op);
+void hold_or_forward_again(const struct op *op);
 void hold_release(struct endpoint *ep);
 void hold_flush_sends(struct endpoint *ep);
 
 /* op.c */
 struct op *op_new(struct domain *domain, struct endpoint *ep);
 void op_use_copy(struct op *op);
+void op_extend_copy(struct op *op, size_t extra, int byte);
 void op_free(struct op *op);
 void op_complete_locally(struct op *op, int error);
 void op_provider_done(struct op *op, struct cq *cq);
@@ -301,7 +323,7 @@ int counter_open(struct fid_domain *fid, struct fi_cntr_attr *attr, struct fid_c
 /* fault.c */
 const struct fault *fault_find(const char *name, size_t len);
 const struct fault *fault_due(const struct endpoint *ep);
-void fault_remember(struct endpoint *ep, struct buffer payload);
+void fault_remember(struct endpoint *ep, const struct segments *payload);
 
 /* tally.c */
 void tally_post(struct tally *tally, const struct request *request, bool is_payload,

@@ -17,6 +17,12 @@ static void keep_address(void *address)
 	(void)address;
 }
 
+static void raise_to(uint64_t *most, uint64_t value)
+{
+	if (value > *most)
+		*most = value;
+}
+
 void tally_post(struct tally *tally, const struct request *request, bool is_payload,
 		const void *payload)
 {
@@ -25,6 +31,8 @@ void tally_post(struct tally *tally, const struct request *request, bool is_payl
 	tally->more += !!(request->flags & FI_MORE);
 	tally->delivery += !!(request->flags & FI_DELIVERY_COMPLETE);
 	tally->fence += !!(request->flags & FI_FENCE);
+	raise_to(&tally->max_segments, request->several.count ? request->several.count : 1);
+	raise_to(&tally->max_segments, request->targets.count);
 	if (!settings.log || !is_payload || !payload ||
 	    tfind(payload, &tally->addresses, compare_addresses))
 		return;
@@ -49,6 +57,7 @@ static void append_line(const struct tally *tally)
 		tally->more);
 	fprintf(file, ", \"delivery\": %" PRIu64 ", \"fence\": %" PRIu64, tally->delivery,
 		tally->fence);
+	fprintf(file, ", \"max_segments\": %" PRIu64, tally->max_segments);
 	fprintf(file, ", \"max_outstanding\": %" PRIu64 ", \"buffers\": %" PRIu64 "}\n",
 		tally->max_outstanding, tally->buffers);
 	if (fclose(file))

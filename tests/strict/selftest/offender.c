@@ -18,6 +18,7 @@
 #define CQ_SIZE 8
 #define PAYLOAD 16
 #define SLOT 1024L
+#define SEGMENTS 8 /* more than any limit */
 #define PATIENCE_S 10
 
 static const struct offence {
@@ -44,6 +45,10 @@ static const struct offence {
 	{ "inject_size", "STRICT_DEMAND=context2", "exceed inject_size" },
 	{ "cq_overrun", "STRICT_DEMAND=context2", "than the CQ's size" },
 	{ "uncovered", "STRICT_DEMAND=context2", "not covered" },
+	{ "local_segments", "STRICT_DEMAND=context2", "exceed iov_limit" },
+	{ "remote_segments", "STRICT_DEMAND=context2", "exceed rma_iov_limit" },
+	{ "segment_desc", "STRICT_DEMAND=mr_local", "names no open region" },
+	{ "segment_key", "STRICT_DEMAND=mr_prov_key", "not from fi_mr_key" },
 	{ "delivery", "STRICT_WITHHOLD=delivery", "FI_DELIVERY_COMPLETE is not supported" },
 	{ "cq_data", "STRICT_WITHHOLD=cq_data", "cq_data_size is 0" },
 	{ "fence", "STRICT_WITHHOLD=order", "FI_FENCE without" },
@@ -232,6 +237,33 @@ static void write_with_data(struct program *p)
 	require(!memcmp(p->memory, p->memory + SLOT, PAYLOAD), "the written bytes");
 }
 
+/* Two local segments, in reverse order, go to two remote ones with a gap between them. */
+static void write_segments(struct program *p)
+{
+	struct iovec local[SEGMENTS] = { { p->memory + 4, 2 }, { p->memory, 4 } };
+	void *descs[SEGMENTS] = { p->desc, breaks(p, "segment_desc") ? NULL : p->desc };
+	struct fi_rma_iov remote[SEGMENTS] = {
+		{ p->base + SLOT, 3, p->key },
+		{ p->base + SLOT + 4, 3, breaks(p, "segment_key") ? 7 : p->key },
+	};
+	struct fi_msg_rma msg = { .msg_iov = local,
+				  .desc = descs,
+				  .iov_count = breaks(p, "local_segments") ? SEGMENTS : 2,
+				  .addr = p->self,
+				  .rma_iov = remote,
+				  .rma_iov_count = breaks(p, "remote_segments") ? SEGMENTS : 2,
+				  .context = &p->tx };
+
+	memcpy(p->memory, "cdefab", sizeof("cdefab"));
+	memcpy(p->memory + SLOT, "-------", sizeof("-------"));
+	POST(p, fi_writemsg(p->ep, &msg, 0));
+	reap(p, 1);
+	while (strcmp(p->memory + SLOT, "abc-def") != 0) {
+		require(time(NULL) < p->deadline, "the segments' bytes");
+		fi_cq_read(p->cq, NULL, 0);
+	}
+}
+
 static void close_all(struct program *p)
 {
 	if (needs(p, FI_MR_RAW) && !breaks(p, "key_left_mapped"))
@@ -271,6 +303,7 @@ int main(int argc, char **argv)
 	send_message(&p);
 	inject_message(&p);
 	write_with_data(&p);
+	write_segments(&p);
 	close_all(&p);
 	return 0;
 }
