@@ -78,19 +78,15 @@ static void add_features(struct draft *draft, const struct needs *needs)
 		hints->ep_attr->max_msg_size = needs->largest;
 }
 
-static void add_choices(struct draft *draft, const struct config *cfg)
+static void add_choices(struct draft *draft, const struct needs *needs)
 {
 	static const enum fi_threading threading[] = { FI_THREAD_SAFE, FI_THREAD_COMPLETION,
 						       FI_THREAD_DOMAIN };
 	static const uint32_t formats[] = { FI_ADDR_STR, FI_SOCKADDR, FI_SOCKADDR_IN,
 					    FI_SOCKADDR_IN6, FI_SOCKADDR_IB };
-	static const enum fi_progress progress[PROGRESS_UNIFIED + 1] = {
-		FI_PROGRESS_MANUAL,
-		FI_PROGRESS_AUTO,
-#if HEADERS_AT_LEAST(1, 21)
-		FI_PROGRESS_CONTROL_UNIFIED,
-#endif
-	};
+	static const enum fi_progress progress[] = { FI_PROGRESS_MANUAL, FI_PROGRESS_AUTO,
+						     PROGRESS_CONTROL_UNIFIED };
+	const struct config *cfg = needs->cfg;
 	struct fi_info *hints = draft->hints;
 
 	if (wants_word(draft, cfg, &cfg->threading, "--threading "))
@@ -99,6 +95,12 @@ static void add_choices(struct draft *draft, const struct config *cfg)
 		hints->domain_attr->data_progress = progress[cfg->data_progress];
 	if (wants_word(draft, cfg, &cfg->control_progress, "--control-progress "))
 		hints->domain_attr->control_progress = progress[cfg->control_progress];
+	/* From 2.0 there is one progress model, in the field that was the data's. */
+	if (cfg->control_progress == PROGRESS_UNIFIED && cfg->data_progress != PROGRESS_AUTO &&
+	    fi_version() >= FI_VERSION(2, 0))
+		hints->domain_attr->data_progress = hints->domain_attr->control_progress;
+	if (needs->progress)
+		hints->domain_attr->data_progress = needs->progress;
 	if (wants_word(draft, cfg, &cfg->address_format, "address format "))
 		hints->addr_format = formats[cfg->address_format];
 	if (wants(draft, cfg->fabric[0], "a fabric named ", cfg->fabric))
@@ -142,7 +144,7 @@ static struct fi_info *ask(const struct needs *needs, struct draft *draft)
 	if (needs->provider)
 		draft->hints->fabric_attr->prov_name = must(strdup(needs->provider));
 	add_features(draft, needs);
-	add_choices(draft, needs->cfg);
+	add_choices(draft, needs);
 	snprintf(service, sizeof(service), "%u", address_port(&needs->source));
 
 	bool bound = wants(draft, needs->source.any.sa_family, "the address ", node.text);

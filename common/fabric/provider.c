@@ -87,24 +87,26 @@ size_t provider_prefix(const struct fi_info *info, uint64_t direction)
 	return 0;
 }
 
-/* Takes the match of `more` if there is one. */
+/* Takes the match of `more`, if there is one from the same provider. */
 static bool upgrade(struct needs *needs, const struct needs *more, struct fi_info **info)
 {
 	struct fi_info *better = needs_match(more);
+	bool taken =
+		better && !strcmp(better->fabric_attr->prov_name, (*info)->fabric_attr->prov_name);
 
-	if (better) {
-		fi_freeinfo(*info);
+	fi_freeinfo(taken ? *info : better);
+	if (taken) {
 		*info = better;
 		*needs = *more;
 	}
-	return better;
+	return taken;
 }
 
 static int refuse_unbuilt_options(const struct config *cfg, struct error *err)
 {
-	if (cfg->control_progress == PROGRESS_UNIFIED && api_version() < FI_VERSION(1, 21))
+	if (cfg->control_progress == PROGRESS_UNIFIED && fi_version() < FI_VERSION(1, 21))
 		return fail(err, STATUS_UNSUPPORTED,
-			    "--control-progress unified needs a build on libfabric 1.21 or later");
+			    "--control-progress unified needs libfabric 1.21 or later");
 	if (cfg->max_msg_size != UNSET && api_version() < FI_VERSION(1, 22))
 		return fail(err, STATUS_UNSUPPORTED,
 			    "--max-msg-size needs a build on libfabric 1.22 or later");
@@ -134,6 +136,23 @@ static int check_signal_level(struct needs needs, struct error *err)
 	return info ? 0 : needs_explain(&needs, err);
 }
 
+/*
+ * Every wait here drives the provider, from one thread per domain. Saying so spares its threads
+ * and, from 2.0, a lock on every poll.
+ */
+static void prefer_own_progress(struct needs *needs, struct fi_info **info)
+{
+	struct needs unified = *needs, manual = *needs;
+
+	if (needs->cfg->data_progress != UNSET || needs->cfg->control_progress != UNSET)
+		return;
+	unified.progress = PROGRESS_CONTROL_UNIFIED;
+	manual.progress = FI_PROGRESS_MANUAL;
+	if (fi_version() < FI_VERSION(2, 0) || needs->cfg->threading == THREADING_SAFE ||
+	    !upgrade(needs, &unified, info))
+		upgrade(needs, &manual, info);
+}
+
 int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
 		    struct error *err)
 {
@@ -150,6 +169,11 @@ int provider_choose(struct needs *needs, const struct home *home, struct fi_info
 	if (!*info)
 		return needs_explain(needs, err);
 
+	/* From here on, libfabric's first choice stands as if it had been named. */
+	if (!needs->provider)
+		needs->provider =
+			strncpy(needs->first_choice, (*info)->fabric_attr->prov_name, TEXT_MAX - 1);
+
 	struct needs bound = *needs;
 
 	bound.source = home->address;
@@ -162,13 +186,13 @@ int provider_choose(struct needs *needs, const struct home *home, struct fi_info
 	if (needs->cfg->prefix && !provider_demands(*info, FI_MSG_PREFIX))
 		return fail(err, STATUS_UNSUPPORTED, "-k: provider %s does not use FI_MSG_PREFIX",
 			    (*info)->fabric_attr->prov_name);
+	prefer_own_progress(needs, info);
 	return check_signal_level(*needs, err);
 }
 
 enum proof provider_prove_writes(const struct needs *needs, bool keep_completion,
 				 struct fi_info **info)
 {
-	char provider[TEXT_MAX];
 	struct needs same = *needs;
 
 	if (needs->level == FI_DELIVERY_COMPLETE)
@@ -181,10 +205,6 @@ enum proof provider_prove_writes(const struct needs *needs, bool keep_completion
 	 */
 	if (provider_is_shm(*info))
 		return PROOF_SHM_QUEUE;
-
-	/* A better proof is no reason to measure another provider. */
-	snprintf(provider, sizeof(provider), "%s", (*info)->fabric_attr->prov_name);
-	same.provider = provider;
 
 	struct needs fence = same, delivery = same, cq_data = same;
 

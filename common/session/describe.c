@@ -50,6 +50,15 @@ static json_t *describe_devices(const struct device_set *set)
 	return list;
 }
 
+static const char *progress_name(const struct fi_info *info)
+{
+	enum fi_progress progress = info->domain_attr->data_progress;
+
+	return progress == PROGRESS_CONTROL_UNIFIED ? "unified"
+	       : progress == FI_PROGRESS_MANUAL     ? "manual"
+						    : "auto";
+}
+
 static json_t *describe_side(const struct session *s, uint64_t huge)
 {
 	json_t *host = host_describe();
@@ -63,6 +72,7 @@ static json_t *describe_side(const struct session *s, uint64_t huge)
 					       placement_cores(), "buffer_bytes", (json_int_t)bytes,
 					       "huge_page_bytes", (json_int_t)min_u64(huge, bytes),
 					       "devices", describe_devices(&s->devices)));
+	json_object_set_new(host, "progress", json_string(progress_name(s->info)));
 	return host;
 }
 

@@ -53,8 +53,8 @@ static void find_provider(struct peer *p)
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
 	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	/* Together with FI_THREAD_DOMAIN this removes a mutex from every read of the CQ. */
-	if (fi_version() >= FI_VERSION(1, 21))
-		hints->domain_attr->control_progress = CONTROL_UNIFIED;
+	if (fi_version() >= FI_VERSION(2, 0))
+		hints->domain_attr->data_progress = CONTROL_UNIFIED;
 	/*
 	 * shm copies straight into the peer only with virtual addresses and with no ordering or
 	 * delivery completion asked for. Its one queue, like tcp's one socket, keeps a send behind
