@@ -27,12 +27,13 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 LIBRARY := $(BUILD)/libfabmark.a
 PROGRAMS := $(patsubst benchmarks/%.c,$(BUILD)/bin/fi_%,$(wildcard benchmarks/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
-TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender
+TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
+	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
 BARE_LOOP := $(BUILD)/bench/bare_loop
 PROGRAM_PAGES := $(patsubst $(BUILD)/bin/%,$(BUILD)/man/%.1,$(PROGRAMS))
 TOPIC_PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.7.md))
 
-.PHONY: all demo check test test-sanitized lint bench man install clean libraries
+.PHONY: all demo check check-gpu test test-sanitized lint bench man install clean libraries
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -48,7 +49,7 @@ $(BUILD)/obj/%.o: %.c Makefile | libraries
 
 # Filling and checking run at the speed of memory only if vectorised.
 $(BUILD)/obj/common/base/pattern.o: override CFLAGS += -O3
-$(BUILD)/obj/tests/strict/%.o: override CFLAGS += -fPIC
+$(BUILD)/obj/tests/strict/%.o $(BUILD)/obj/tests/cuda/%.o: override CFLAGS += -fPIC
 
 $(LIBRARY): $(call objects,common/*/*.c)
 	@rm -f $@
@@ -68,6 +69,10 @@ $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(LIBRARY)
 
 $(BUILD)/tests/libstrict.so: $(call objects,tests/strict/*.c)
 	$(call link,-shared)
+
+$(BUILD)/tests/cuda/libcuda.so.1: $(call objects,tests/cuda/*.c)
+	$(call link,-shared)
+	@ln -sf $(@F) $(@D)/libcudart.so.13
 
 $(BUILD)/tests/offender: $(call objects,tests/strict/selftest/*.c)
 	$(call link)
@@ -89,6 +94,9 @@ test: all $(UNIT_TESTS) $(TEST_TOOLS)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test
+
+check-gpu: all
+	$(PYTHON) scripts/gpu/check.py --bin $(BUILD)/bin $(GPU_FLAGS)
 
 lint: | libraries
 	@PYTHON=$(PYTHON) scripts/lint $(LANGUAGE) $(WARNINGS)

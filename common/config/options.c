@@ -157,7 +157,7 @@ const struct option_row option_rows[] = {
 	  WORDS("transmit|transmit_complete", "delivery|delivery_complete",
 		"commit|commit_complete") },
 	{ "data-progress", "", TYPE_WORD, SCOPE_BOTH, FIELD(data_progress),
-	  "data progress model; the default is manual or, from libfabric 2.0, unified",
+	  "data progress model",
 	  WORDS("manual", "auto") },
 	{ "control-progress", "", TYPE_WORD, SCOPE_BOTH, FIELD(control_progress),
 	  "control progress model",

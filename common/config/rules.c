@@ -12,6 +12,9 @@ static const char *contradiction(const struct config *cfg, bool complete)
 		return "--local starts its own server, so it takes no host";
 	if (cfg->persistent && config_is_client(cfg))
 		return "--persistent is for a server, so it takes neither a host nor --local";
+	if (cfg->control_progress == PROGRESS_UNIFIED && cfg->data_progress == PROGRESS_AUTO)
+		return "--control-progress unified implies manual progress, not --data-progress "
+		       "auto";
 	if (cfg->alternate && cfg->direction == DIRECTION_BI)
 		return "-g gives each thread one direction, so it does not go with --direction bi";
 	if (injects && (cfg->op == OP_FETCH || cfg->op == OP_COMPARE))

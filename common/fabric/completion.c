@@ -45,17 +45,6 @@ __attribute__((cold)) static int queue_failed(struct endpoint *ep, ssize_t code)
 	return endpoint_failed(ep, -abs(entry.err), what);
 }
 
-static inline bool owns(const struct pool *pool, const void *context)
-{
-	return (uintptr_t)context - (uintptr_t)pool->all < pool->capacity * sizeof(*pool->all) &&
-	       pool->available < pool->capacity;
-}
-
-static inline void release(struct pool *pool, void *context)
-{
-	pool->free[pool->available++] = context;
-}
-
 static void log_arrival(struct endpoint *ep, const struct fi_cq_data_entry *entry, bool is_notice)
 {
 	const struct operation *operation = entry->op_context;
@@ -69,15 +58,15 @@ static void log_arrival(struct endpoint *ep, const struct fi_cq_data_entry *entr
 static inline int absorb(struct endpoint *ep, const struct fi_cq_data_entry *entry, ssize_t count)
 {
 	for (const struct fi_cq_data_entry *end = entry + count; entry < end; entry++) {
-		if (owns(&ep->sends, entry->op_context)) {
-			release(&ep->sends, entry->op_context);
+		if (pool_owns(&ep->sends, entry->op_context)) {
+			pool_release(&ep->sends, entry->op_context);
 			continue;
 		}
 
 		bool is_notice = entry->flags & FI_REMOTE_CQ_DATA;
 
-		if (owns(&ep->receives, entry->op_context))
-			release(&ep->receives, entry->op_context);
+		if (pool_owns(&ep->receives, entry->op_context))
+			pool_release(&ep->receives, entry->op_context);
 		else if (!is_notice)
 			return fail(ep->err, STATUS_FAILED,
 				    "the provider completed an operation that is not outstanding "
@@ -249,29 +238,14 @@ int endpoint_drain(struct endpoint *ep)
 	return 0;
 }
 
-__attribute__((noinline)) static int await_patiently(struct endpoint *ep, const uint64_t *tally,
-						     uint64_t count, const char *what)
+int endpoint_await(struct endpoint *ep, const uint64_t *tally, uint64_t count, const char *what)
 {
 	while (*tally < count)
 		TRY(endpoint_wait(ep, AWAIT_ARRIVALS, what));
 	return 0;
 }
 
-int endpoint_await(struct endpoint *ep, const uint64_t *tally, uint64_t count, const char *what)
+int endpoint_absorb(struct endpoint *ep, const struct fi_cq_data_entry *entry)
 {
-	/* Most waits end within the first stretch of polls, which needs none of the upkeep. */
-	if (ep->only_spins && !channel_stopped(ep->channel)) {
-		struct fid_cq *cq = ep->cq;
-		struct fi_cq_data_entry entries[2];
-
-		endpoint_note_progress(ep);
-		for (unsigned polls = ep->patience; polls && *tally < count; polls--) {
-			ssize_t found = fi_cq_read(cq, entries, 2);
-
-			if (found > 0)
-				TRY(absorb(ep, entries, found));
-		}
-		ep->idle_polls = *tally < count ? ep->patience : 0;
-	}
-	return *tally < count ? await_patiently(ep, tally, count, what) : 0;
+	return absorb(ep, entry, 1);
 }

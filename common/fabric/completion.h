@@ -51,3 +51,34 @@ static inline bool endpoint_drained(const struct endpoint *ep)
 {
 	return ep->sends.available == ep->sends.capacity;
 }
+
+/* Takes in an entry that the caller has read from the queue. */
+int endpoint_absorb(struct endpoint *ep, const struct fi_cq_data_entry *entry);
+
+/*
+ * endpoint_await for an endpoint that spins on its queue, keeps no log, and has no receives for
+ * notices.
+ * Most waits of a ping-pong end within the first stretch of polls, which needs no upkeep; errors
+ * stay in the queue until that stretch is over.
+ */
+static inline int endpoint_await_plainly(struct endpoint *ep, const uint64_t *tally, uint64_t count,
+					 const char *what)
+{
+	struct fi_cq_data_entry entry;
+
+	for (unsigned polls = ep->patience; polls && *tally < count; polls--) {
+		if (fi_cq_read(ep->cq, &entry, 1) <= 0)
+			continue;
+		if (__builtin_expect(!pool_owns(&ep->receives, entry.op_context), 0)) {
+			TRY(endpoint_absorb(ep, &entry));
+			continue;
+		}
+		pool_release(&ep->receives, entry.op_context);
+		ep->messages++;
+		return 0;
+	}
+	if (*tally >= count)
+		return 0;
+	ep->idle_polls = ep->patience;
+	return endpoint_await(ep, tally, count, what);
+}

@@ -122,8 +122,6 @@ int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan)
 				 .channel = plan->channel,
 				 .err = plan->err,
 				 .wait = (enum wait_method)plan->cfg->wait,
-				 .only_spins = plan->cfg->wait == WAIT_SPIN &&
-					       plan->cfg->completion == COMPLETION_QUEUE,
 				 .patience = 1,
 				 .info = must(fi_dupinfo(plan->info)) };
 	TRY(required(fi_fabric(ep->info->fabric_attr, &ep->fabric, NULL), "fi_fabric", ep->err));

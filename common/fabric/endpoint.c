@@ -26,7 +26,8 @@ static int open_pool(struct endpoint *ep, struct pool *pool, uint64_t capacity, 
 	struct fi_cntr_attr attr = { .events = FI_CNTR_EVENTS_COMP, .wait_obj = wait_object(ep) };
 
 	pool->available = pool->capacity = capacity;
-	pool->all = must(calloc(capacity, sizeof(*pool->all)));
+	pool->bytes = capacity * sizeof(*pool->all);
+	pool->all = must(calloc(1, pool->bytes));
 	pool->free = must(calloc(capacity, sizeof(struct operation *)));
 	for (uint64_t i = 0; i < capacity; i++)
 		pool->free[i] = &pool->all[i];

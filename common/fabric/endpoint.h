@@ -26,12 +26,25 @@ struct pool {
 	struct operation **free;
 	uint64_t available, capacity;
 	struct operation *all;
+	size_t bytes;           /* of `all` */
 	uintptr_t context_mask; /* 0 with a counter: no entry will carry the context */
 
 	struct fid_cntr *counter;
 	uint64_t counted;
 	int fd; /* the counter's, for -c fd */
 };
+
+/* Whether this can be the context of an outstanding operation. */
+static inline bool pool_owns(const struct pool *pool, const void *context)
+{
+	return (uintptr_t)context - (uintptr_t)pool->all < pool->bytes &&
+	       pool->available < pool->capacity;
+}
+
+static inline void pool_release(struct pool *pool, void *context)
+{
+	pool->free[pool->available++] = context;
+}
 
 static inline void *pool_context(const struct pool *pool, struct operation *op)
 {
@@ -60,7 +73,6 @@ struct endpoint {
 	unsigned idle_polls, patience;
 	unsigned rest_ns; /* after a poll that found nothing */
 	enum wait_method wait;
-	bool only_spins; /* on the queue */
 	int cq_fd;
 
 	struct channel *channel;

@@ -219,22 +219,32 @@ __attribute__((noinline)) static int retry(struct flow *flow, ssize_t code)
 /* In ping-pong, every instruction before the call adds to the latency. */
 ALWAYS_INLINE int post_single(struct flow *f, enum verb verb, enum form form)
 {
+	bool takes_place = form != FORM_INJECT;
 	struct pool *pool = pool_of(f, verb);
 
-	if (!pool->available && (form != FORM_INJECT || pool->counter))
+	if (takes_place && !pool->available)
 		return retry(f, 0);
 
 	ssize_t code = post_at(f, verb, form, f->offset, f->next,
-			       form == FORM_INJECT ? NULL : pool->free[pool->available - 1], true);
+			       takes_place ? pool->free[pool->available - 1] : NULL, true);
 
 	if (__builtin_expect(code, 0))
 		return retry(f, code);
-	pool = pool_of(f, verb);
-	if (form != FORM_INJECT || pool->counter)
-		pool->available--;
+	if (takes_place)
+		pool_of(f, verb)->available--;
 	f->next++;
-	f->offset = next_offset(f, f->offset);
+	if (f->stride != f->span)
+		f->offset = next_offset(f, f->offset);
 	return 0;
+}
+
+/* An inject that a counter will count needs a place in the pool, which only the burst takes. */
+static int post_single_counted(struct flow *f)
+{
+	uint64_t before = f->next;
+
+	TRY(flow_post(f, 1));
+	return f->next == before ? retry(f, 0) : 0;
 }
 
 /* clang-format off */
@@ -299,7 +309,7 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 
 	*flow = (struct flow){
 		.post = loop->post,
-		.post_one = loop->post_one,
+		.post_one = injects && ep->sends.counter ? post_single_counted : loop->post_one,
 		.call = loop->call,
 		.ep = ep,
 		.verb = plan->verb,

@@ -96,11 +96,11 @@ static void add_choices(struct draft *draft, const struct needs *needs)
 	if (wants_word(draft, cfg, &cfg->control_progress, "--control-progress "))
 		hints->domain_attr->control_progress = progress[cfg->control_progress];
 	/* From 2.0 there is one progress model, in the field that was the data's. */
-	if (cfg->control_progress == PROGRESS_UNIFIED && cfg->data_progress != PROGRESS_AUTO &&
-	    fi_version() >= FI_VERSION(2, 0))
-		hints->domain_attr->data_progress = hints->domain_attr->control_progress;
-	if (needs->progress)
-		hints->domain_attr->data_progress = needs->progress;
+	if (wants(draft,
+		  needs->unified_progress || (cfg->control_progress == PROGRESS_UNIFIED &&
+					      fi_version() >= FI_VERSION(2, 0)),
+		  "unified progress", ""))
+		hints->domain_attr->data_progress = PROGRESS_CONTROL_UNIFIED;
 	if (wants_word(draft, cfg, &cfg->address_format, "address format "))
 		hints->addr_format = formats[cfg->address_format];
 	if (wants(draft, cfg->fabric[0], "a fabric named ", cfg->fabric))

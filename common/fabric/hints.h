@@ -11,14 +11,14 @@
 struct needs {
 	const struct config *cfg;
 	uint64_t caps;
-	uint64_t largest;          /* transfer size; 0 if any limit will do */
-	bool cq_data;              /* remote CQ data */
-	bool send_order;           /* FI_ORDER_SAS */
-	uint64_t level;            /* a completion level such as FI_DELIVERY_COMPLETE, or 0 */
-	bool direct;               /* either side hands device memory to the provider */
-	bool remote_peer;          /* the peers share no memory */
-	enum fi_progress progress; /* where the options leave it open */
-	const char *provider;      /* NULL: any */
+	uint64_t largest; /* transfer size; 0 if any limit will do */
+	bool cq_data;     /* remote CQ data */
+	bool send_order;  /* FI_ORDER_SAS */
+	uint64_t level;   /* a completion level such as FI_DELIVERY_COMPLETE, or 0 */
+	bool direct;      /* either side hands device memory to the provider */
+	bool remote_peer; /* the peers share no memory */
+	bool unified_progress;
+	const char *provider; /* NULL: any */
 	char first_choice[TEXT_MAX];
 	struct address source; /* AF_UNSPEC: the provider's choice */
 };

@@ -137,20 +137,20 @@ static int check_signal_level(struct needs needs, struct error *err)
 }
 
 /*
- * Every wait here drives the provider, from one thread per domain. Saying so spares its threads
- * and, from 2.0, a lock on every poll.
+ * Each domain is used by one thread, and saying so spares a lock on every poll. It implies manual
+ * progress, so a provider that makes its own is left to it; tcp only says that it does.
  */
-static void prefer_own_progress(struct needs *needs, struct fi_info **info)
+static void prefer_unified_progress(struct needs *needs, struct fi_info **info)
 {
-	struct needs unified = *needs, manual = *needs;
+	const struct config *cfg = needs->cfg;
+	struct needs unified = *needs;
+	bool is_manual = (*info)->domain_attr->data_progress == FI_PROGRESS_MANUAL ||
+			 !strcmp((*info)->fabric_attr->prov_name, "tcp");
 
-	if (needs->cfg->data_progress != UNSET || needs->cfg->control_progress != UNSET)
-		return;
-	unified.progress = PROGRESS_CONTROL_UNIFIED;
-	manual.progress = FI_PROGRESS_MANUAL;
-	if (fi_version() < FI_VERSION(2, 0) || needs->cfg->threading == THREADING_SAFE ||
-	    !upgrade(needs, &unified, info))
-		upgrade(needs, &manual, info);
+	unified.unified_progress = true;
+	if (is_manual && fi_version() >= FI_VERSION(2, 0) && cfg->data_progress == UNSET &&
+	    cfg->control_progress == UNSET && cfg->threading != THREADING_SAFE)
+		upgrade(needs, &unified, info);
 }
 
 int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
@@ -186,7 +186,7 @@ int provider_choose(struct needs *needs, const struct home *home, struct fi_info
 	if (needs->cfg->prefix && !provider_demands(*info, FI_MSG_PREFIX))
 		return fail(err, STATUS_UNSUPPORTED, "-k: provider %s does not use FI_MSG_PREFIX",
 			    (*info)->fabric_attr->prov_name);
-	prefer_own_progress(needs, info);
+	prefer_unified_progress(needs, info);
 	return check_signal_level(*needs, err);
 }
 

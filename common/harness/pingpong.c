@@ -3,6 +3,8 @@
 #include "harness/payload.h"
 #include "harness/stopwatch.h"
 
+#define AWAITED "the peer's transfer"
+
 struct rally {
 	struct link *link;
 	bool checked;
@@ -17,9 +19,7 @@ struct rally {
 	uint8_t outbound_mark, inbound_mark;
 };
 
-#define INLINE static inline __attribute__((always_inline))
-
-INLINE int post_receive(struct rally *r)
+static int post_receive(struct rally *r)
 {
 	if (!r->receives_left)
 		return 0;
@@ -41,7 +41,7 @@ static int await_mark(struct rally *r)
 		TRY(buffer_peek(bank_buffer(&link->sink, 0), last, &seen, link->ep.err));
 		if (seen == r->inbound_mark)
 			break;
-		TRY(endpoint_nudge(&link->ep, "the peer's write"));
+		TRY(endpoint_nudge(&link->ep, AWAITED));
 	}
 	endpoint_note_progress(&link->ep);
 	r->inbound_offset += link->slots.stride;
@@ -81,7 +81,7 @@ static int load(struct rally *r)
 }
 
 /* `inbound` is the peer's next transfer, which it posts only after hearing from this side. */
-static int serve_with_care(struct rally *r, uint64_t inbound)
+static int serve(struct rally *r, uint64_t inbound)
 {
 	struct link *link = r->link;
 
@@ -96,15 +96,15 @@ static int serve_with_care(struct rally *r, uint64_t inbound)
 	return flow_post_one(&link->out);
 }
 
-static int await_with_care(struct rally *r, uint64_t transfer)
+static int await_return(struct rally *r, uint64_t transfer)
 {
 	struct link *link = r->link;
 	struct span one = { transfer, 1 };
 
+	TRY(post_receive(r));
 	TRY(load(r));
 	if (r->arrivals)
-		TRY(endpoint_await(&link->ep, r->arrivals, ++r->arrivals_due,
-				   "the peer's transfer"));
+		TRY(endpoint_await(&link->ep, r->arrivals, ++r->arrivals_due, AWAITED));
 	else
 		TRY(r->checked ? payload_await(link, one) : await_mark(r));
 	if (link->cfg->stage)
@@ -112,44 +112,77 @@ static int await_with_care(struct rally *r, uint64_t transfer)
 	return r->checked ? payload_check(link, one) : 0;
 }
 
-/* `plain` is a constant at each use, so the usual case compiles to a loop without the others. */
-INLINE int serve(struct rally *r, uint64_t inbound, bool plain)
-{
-	return plain ? flow_post_one(&r->link->out) : serve_with_care(r, inbound);
-}
-
-INLINE int await_return(struct rally *r, uint64_t transfer, bool plain)
-{
-	TRY(post_receive(r));
-	if (!plain)
-		return await_with_care(r, transfer);
-	return endpoint_await(&r->link->ep, r->arrivals, ++r->arrivals_due, "the peer's transfer");
-}
-
-INLINE int play(struct rally *r, uint64_t count, struct stopwatch *watch, bool plain)
+/* The client enters each time only after its next post, while the server has the ball. */
+static int play(struct rally *r, uint64_t count, struct stopwatch *watch)
 {
 	struct link *link = r->link;
-	uint64_t first = link->transfer, end = first + count;
+	uint64_t transfer = link->transfer, end = transfer + count, before = 0, start = now_ns();
 
-	if (!link->is_client) {
-		for (uint64_t transfer = first; transfer < end; transfer++) {
-			TRY(await_return(r, transfer, plain));
-			TRY(serve(r, transfer + 1, plain));
-		}
-		return 0;
+	for (; !link->is_client && transfer < end; transfer++) {
+		TRY(await_return(r, transfer));
+		TRY(serve(r, transfer + 1));
 	}
-	uint64_t before = 0, start = now_ns();
-
-	for (uint64_t transfer = first; transfer < end; transfer++) {
-		TRY(serve(r, transfer, plain));
+	for (; transfer < end; transfer++) {
+		TRY(serve(r, transfer));
 		if (before)
 			stopwatch_record(watch, stopwatch_span(watch, before, start));
 		atomic_store_explicit(&link->transfer, transfer, memory_order_relaxed);
-		TRY(await_return(r, transfer, plain));
+		TRY(await_return(r, transfer));
 		before = start;
 		start = now_ns();
 	}
-	stopwatch_record(watch, stopwatch_span(watch, before, start));
+	if (before)
+		stopwatch_record(watch, stopwatch_span(watch, before, start));
+	return 0;
+}
+
+/* Arrivals in a queue that is spun on, with receives posted ahead and nothing else to do. */
+static bool is_plain(const struct rally *r)
+{
+	const struct config *cfg = r->link->cfg;
+
+	return r->arrivals && r->receives != &r->link->signal_in && cfg->wait == WAIT_SPIN &&
+	       cfg->completion == COMPLETION_QUEUE && !cfg->no_prepost && !cfg->stage &&
+	       !r->checked;
+}
+
+/* The same rally for that case, where a trip can take as little as a few hundred instructions. */
+static int play_plainly(const struct rally *r, uint64_t count, struct stopwatch *watch)
+{
+	struct link *link = r->link;
+	struct endpoint *ep = &link->ep;
+	const uint64_t *tally = r->arrivals;
+	uint64_t due = r->arrivals_due, last = due + count, last_ahead = r->receives ? last : 0,
+		 before = 0, start = now_ns();
+	/* Stops and progress are seen to between stretches, and by any wait that takes long. */
+	const uint64_t stretch = link->slots.size > 16 * KIB ? 1 : 64;
+
+	while (due < last) {
+		uint64_t end = min_u64(due + stretch, last);
+
+		if (channel_stopped(ep->channel))
+			return channel_verdict(ep->channel, AWAITED, ep->err);
+		channel_note_progress(ep->channel);
+		atomic_store_explicit(&link->transfer, link->out.next, memory_order_relaxed);
+		while (!link->is_client && due < end) {
+			if (++due < last_ahead)
+				TRY(flow_post_one(&link->in));
+			TRY(endpoint_await_plainly(ep, tally, due, AWAITED));
+			TRY(flow_post_one(&link->out));
+		}
+		while (due < end) {
+			TRY(flow_post_one(&link->out));
+			if (before)
+				stopwatch_record(watch, stopwatch_span(watch, before, start));
+			if (++due < last_ahead)
+				TRY(flow_post_one(&link->in));
+			TRY(endpoint_await_plainly(ep, tally, due, AWAITED));
+			before = start;
+			start = now_ns();
+		}
+	}
+	if (before)
+		stopwatch_record(watch, stopwatch_span(watch, before, start));
 	return 0;
 }
 
@@ -199,9 +232,8 @@ int pingpong(struct session *s, const struct pass *pass, bool is_warmup)
 	meter_start(&meter, s, is_warmup);
 	stopwatch_start(&watch, pass_histogram(pass, is_warmup));
 	TRY(get_ready(&rally, link, pass));
-	TRY(rally.arrivals && !rally.checked && !s->cfg->stage && !link->ep.sends.counter
-		    ? play(&rally, pass->iterations, &watch, true)
-		    : play(&rally, pass->iterations, &watch, false));
+	TRY(is_plain(&rally) ? play_plainly(&rally, pass->iterations, &watch)
+			     : play(&rally, pass->iterations, &watch));
 	link->transfer = end;
 	link->ep.log = NULL;
 	TRY(endpoint_drain(&link->ep));

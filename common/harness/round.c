@@ -171,7 +171,9 @@ static int move_data(struct stream *st)
 			TRY(endpoint_spin(ep, "room to post"));
 		else
 			TRY(endpoint_wait(ep, posted < limit ? AWAIT_SENDS : AWAIT_ANY,
-					  endpoint_drained(ep) ? "data or credit" : "completions"));
+					  !endpoint_drained(ep) ? "completions"
+					  : posted < limit ? "the provider to take an operation"
+							   : "data or credit"));
 	}
 }
 
