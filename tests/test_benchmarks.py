@@ -19,7 +19,7 @@ def test_every_help_fits_a_terminal():
     for name in {workload.split()[0] for workload in WORKLOADS}:
         text = run(f"{name} --help").ok().out
         assert max(map(len, text.splitlines())) <= 80
-        assert "_bw" in name or re.search(r"latency (is|runs)|time per batch", text), name
+        assert "_bw" in name or re.search(r"latency\s(is|runs)|time\sper\sbatch", text), name
 
 
 def sized(workload):
