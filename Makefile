@@ -112,7 +112,7 @@ $(BUILD)/man/%.1: $(BUILD)/bin/% man/program.h2m
 
 $(BUILD)/man/%.7: man/%.7.md
 	@mkdir -p $(@D)
-	lowdown -s -Tman -M title=$* -M section=7 -M source=fabmark -o $@ $<
+	lowdown -s -Tman --parse-no-intraemph --parse-no-super -M title=$* -M section=7 -M source=fabmark -o $@ $<
 
 install: all man
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)

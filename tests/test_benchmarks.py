@@ -36,7 +36,8 @@ def test_verified_under_every_demand(workload):
                                       if not re.search("fi_msg|dgram", each)])
 def test_on_shm_with_counters(workload):
     command = re.sub(r"-p \S+", "-p shm", sized(workload))
-    assert len(local(f"{command} -I 300 -t counter -c yield").ok().results) == 2
+    count = 30 if re.search("scatter|mr_perf", command) else 2100
+    assert len(local(f"{command} -I {count} -t counter -c yield").ok().results) == 2
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
@@ -106,10 +107,30 @@ def test_unordered_messages_are_checked_too():
 
 def test_threads_share_one_interval():
     """Each of three threads is held up for 0.4 s, at the same time."""
-    result = local("fi_rdm_bw_mt -p tcp -n 3 -g -S 1k -I 10 -w 0", strict(fault="sleep:4:400")).result
+    result = local("fi_rdm_bw_mt -p tcp -n 3 -g -S 1k -I 10 -w 0",
+                   strict(fault="sleep:4:400")).result
     assert (result["threads"], result["iterations"], result["direction"]) == (3, 10, "alternate")
     assert 0.4 <= result["seconds"] < 1.2
-    assert result["mb_per_s"] == pytest.approx(3 * 10 * 1024 / result["seconds"] / 1e6)
+    per_thread = 10 * 1024 / result["seconds"] / 1e6
+    assert (result["mb_per_s"], result["total_mb_per_s"]) == pytest.approx(
+        (2 * per_thread, 3 * per_thread))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_threads_of_two_sides_given_one_list_take_different_cores():
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))))
+    result = local(f"fi_rdm_bw_mt -p shm -S 8 -I 100 --pin-core {cores}").result
+    assert "shared-core" not in result["flags"]
+
+
+@pytest.mark.parametrize("command, status, words", [
+    ("fi_rdm_bw_mt -g", 1, "two threads"),
+    ("fi_rdm_bw_mt --use-fi-more", 1, "window above 1"),
+    ("fi_atomic_perf -p shm -o base -j 8", 61, "none can be injected"),
+    ("fi_rma_scatter --use-fi-more", 1, "needs --merge"),
+])
+def test_options_that_could_not_act(command, status, words):
+    local(command).failed(status, words)
 
 
 def test_a_thread_keeps_one_message_outstanding(tmp_path):
@@ -126,6 +147,7 @@ def test_atomic_types(datatype):
 
 def test_atomic_sizes_fit_the_type_and_the_provider():
     local("fi_atomic_perf -p shm -S 12").failed(1, "-S 12", "uint64")
+    run("fi_atomic_perf -S 3 127.0.0.1").failed(1, "-S 3")
     local("fi_atomic_perf -p shm -S 1g").failed(61, "carries at most")
     sizes = [each["size"] for each in local("fi_atomic_perf -p shm -S all -I 1").ok().results]
     assert sizes[:3] == [8, 16, 24] and sizes[-1] <= 4096
@@ -151,7 +173,8 @@ def test_automatic_pinning_and_the_distance_between_the_cores():
 
 def test_a_side_that_waits_for_its_core_is_flagged():
     core = min(os.sched_getaffinity(0))
-    assert "preempted" in local(f"fi_rdm_bw -p shm -S 64k -I 3000 --pin-core {core}").result["flags"]
+    result = local(f"fi_rdm_bw -p shm -S 64k -I 3000 --pin-core {core}").result
+    assert "preempted" in result["flags"]
 
 
 def test_a_persistent_server_outlasts_its_clients_without_growing(tmp_path):

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from support import (BUILD, ROOT, WORKLOADS, Process, json_lines, libfabric_version, local, new_port,
-                     pair, run, strict)
+from support import (BUILD, ROOT, WORKLOADS, Process, json_lines, libfabric_version, local,
+                     new_port, pair, run, strict)
 
 DOUBLE = BUILD / "tests/cuda"
 needs_toolkit = pytest.mark.skipif(not DOUBLE.exists(), reason="built without the CUDA headers")
@@ -91,6 +91,12 @@ def test_copies_overlap_with_transfers(tmp_path):
 
 
 @needs_toolkit
+def test_staged_messages_need_no_order():
+    local("fi_rdm_bw -p tcp -S 64 -I 500 --samples 5 -D cuda --stage",
+          {**cuda(), **strict(withhold="send_order")}).ok()
+
+
+@needs_toolkit
 def test_the_run_record_names_the_gpu():
     outcome = local("fi_rdm_bw -p tcp -D CUDA -i 1 --stage -S 8 -I 1 --pin-core auto", cuda()).ok()
     for host in outcome.records[0]["hosts"].values():
@@ -118,7 +124,8 @@ def test_dmabuf_when_asked_for_or_the_only_way(options, offer):
         outcome.failed(61, "1.20")
         return
     assert memories(outcome.result) == ("cuda-dmabuf", "cuda-dmabuf")
-    local(command, {**gpudirect(offer=offer), **cuda(dmabuf=0)}).failed(61, "cannot export a dmabuf")
+    outcome = local(command, {**gpudirect(offer=offer), **cuda(dmabuf=0)})
+    outcome.failed(61, "cannot export a dmabuf")
 
 
 @needs_toolkit

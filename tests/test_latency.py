@@ -92,6 +92,11 @@ def test_a_late_reply_is_not_taken_for_a_quick_one():
         assert side.result["lost"] >= 1 and side.result["iterations"] == 20
 
 
+def test_a_doubled_datagram_is_harmless():
+    result = local("fi_dgram_pingpong -p udp -S 64 -I 100 -w 0", strict(fault="twice:5")).result
+    assert result["iterations"] == 100
+
+
 def test_losing_every_datagram_is_a_timeout():
     local("fi_dgram_pingpong -p udp -S 8 -T 0.1 --timeout 0.5",
           strict(fault="drop:0+")).failed(110, "every datagram")

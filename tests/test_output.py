@@ -20,7 +20,8 @@ def with_saved(options, path):
 def test_the_table_keeps_fabtests_columns(tmp_path):
     outcome, saved = with_saved("", tmp_path / "out")
     header, *rows = outcome.out.splitlines()
-    assert header.startswith("bytes   iters   total       time     MB/sec    usec/xfer   Mxfers/sec")
+    assert header.startswith(
+        "bytes   iters   total       time     MB/sec    usec/xfer   Mxfers/sec")
     assert [row.split()[:3] for row in rows] == [["64", "3k", "187k"], ["1.5k", "3k", "4.3m"],
                                                  ["4097", "3k", "11m"]]
     for row, result in zip(rows, saved):
@@ -67,10 +68,10 @@ def test_json_has_a_run_results_and_an_end(tmp_path):
     assert last == {"type": "end", "status": 0, "error": None}
 
 
-def test_a_run_that_never_starts_leaves_earlier_results_alone(tmp_path):
+def test_a_run_that_never_starts_keeps_earlier_results_and_adds_its_failure(tmp_path):
     (tmp_path / "out").write_text("an earlier run\n")
-    local(f"fi_rma_bw -p shm -e msg --output {tmp_path}/out").failed(61)
-    assert (tmp_path / "out").read_text() == "an earlier run\n"
+    outcome = local(f"fi_rma_bw -p shm -e msg --output {tmp_path}/out").failed(61)
+    assert (tmp_path / "out").read_text() == "an earlier run\n" + outcome.out
 
 
 def test_a_usage_error_under_json_is_json():

@@ -115,6 +115,17 @@ def test_a_slow_link_is_measured_truly_and_not_cut_off(two_hosts):
     assert client.result["mb_per_s"] < 2.05 and client.result["seconds"] > 1
 
 
+def test_injected_writes_do_not_pile_up_behind_a_slow_link(two_hosts):
+    two_hosts[1].run("tc qdisc add dev net0 root tbf rate 16mbit burst 16k latency 100ms")
+    _, client = across(two_hosts, "--timeout 1",
+                       "--timeout 1 -p tcp --direction uni -S 64 -I 50000 -w 0 10.9.0.1")
+    assert client.result["call"] == "fi_inject_write" and client.result["seconds"] > 1.5
+
+
+def test_the_recorded_window_is_the_one_in_force():
+    assert local("fi_rma_bw -p shm -S 8 -I 9 --slots 3 -v").result["window"] == 3
+
+
 def test_provider_bug_rxd_never_completes_an_empty_read():
     """man/fabmark-providers.7.md lists it. This fails once a libfabric mends it."""
     if libfabric_version() > (2, 6):

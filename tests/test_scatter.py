@@ -41,8 +41,8 @@ def test_every_block_reaches_its_place(provider, op, shape, merge):
 
 @pytest.mark.parametrize("op", ["write", "read"])
 def test_merging_stays_within_the_providers_limits(tmp_path, op):
-    result, client, _ = logged(f"fi_rma_scatter -p tcp -o {op} --blocks 10 -S 100 -I 5 -w 0 --merge",
-                               tmp_path / "log", demand="all")
+    command = f"fi_rma_scatter -p tcp -o {op} --blocks 10 -S 100 -I 5 -w 0 --merge"
+    result, client, _ = logged(command, tmp_path / "log", demand="all")
     per_operation = result["blocks_per_operation"]
     assert client["max_segments"] == per_operation > 1
     assert client[f"fi_{op}msg"] == 6 * -(-10 // per_operation)

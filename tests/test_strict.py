@@ -48,7 +48,7 @@ def test_each_demand_alone(demand):
 def test_all_demands_at_once(op, options):
     if "counter" in options:
         options += " -p 'tcp;ofi_rxm'"
-    outcome = local(f"fi_rma_bw -p tcp -o {op} -S l:8,5000,70000 -I 200 -w 5 {options}",
+    outcome = local(f"fi_rma_bw -p tcp -o {op} -S l:8,5000,70000 -I 1100 -w 5 {options}",
                     strict(demand="all"))
     assert len(outcome.ok().results) == 3
 

@@ -142,32 +142,29 @@ struct config {
 	char *given[OPTIONS_MAX]; /* by row, as typed here or by the peer */
 	char host[TEXT_MAX];
 
-	bool help, version, local, persistent;
 	char source[TEXT_MAX], oob_address[TEXT_MAX];
 	uint64_t port, peer_port, oob_port, address_format, connections, timeout_ns;
+	bool local, persistent;
 
 	char provider[TEXT_MAX], fabric[TEXT_MAX], domain[TEXT_MAX], av_name[TEXT_MAX];
+	bool verify, alternate, merge, show_layout;
 	uint64_t endpoint, op, direction, datatype, threads, loss_timeout_ns;
-	bool alternate;
-
 	uint64_t blocks, src_regions, dst_regions, src_layout, dst_layout;
-	bool merge, show_layout;
 
 	struct size_list sizes;
 	uint64_t iterations, warmup, samples, duration_ns, window, slots;
-	bool verify;
 
 	uint64_t completion, wait, inject, sync_level, data_progress, control_progress, threading;
 	uint64_t max_msg_size, withheld_mr_mode;
 	bool delivery_complete, use_more, no_prepost, prefix, no_rx_cq_data, domain_eq, fork_child;
 
+	bool page_aligned, hmem, dmabuf, stage;
 	uint64_t huge_pages, device;
 	struct index_list device_indexes;
-	bool page_aligned, hmem, dmabuf, stage;
 	struct core_list pin;
 
 	uint64_t format, expected_error;
-	bool machine_readable, debug_assert;
+	bool machine_readable, debug_assert, help, version;
 	char output[PATH_TEXT_MAX];
 };
 

@@ -15,6 +15,10 @@ static const char *contradiction(const struct config *cfg, bool complete)
 	if (cfg->control_progress == PROGRESS_UNIFIED && cfg->data_progress == PROGRESS_AUTO)
 		return "--control-progress unified implies manual progress, not --data-progress "
 		       "auto";
+	if (complete && cfg->alternate && cfg->threads < 2)
+		return "-g needs two threads or more (-n)";
+	if (complete && cfg->use_more && cfg->window == 1)
+		return "--use-fi-more needs a window above 1 (-W)";
 	if (cfg->alternate && cfg->direction == DIRECTION_BI)
 		return "-g gives each thread one direction, so it does not go with --direction bi";
 	if (injects && (cfg->op == OP_FETCH || cfg->op == OP_COMPARE))
@@ -60,31 +64,42 @@ static const char *contradiction(const struct config *cfg, bool complete)
 	return NULL;
 }
 
+static int check_elements(const struct config *cfg, bool complete, struct error *err)
+{
+	/* The peer may still name a narrower type. */
+	uint64_t element = datatype_size(
+		complete || config_given(cfg, &cfg->datatype) ? cfg->datatype : DATATYPE_INT32);
+
+	for (uint64_t i = 0; !cfg->sizes.is_preset && i < cfg->sizes.count; i++)
+		if (!cfg->sizes.bytes[i] || cfg->sizes.bytes[i] % element)
+			return fail(err, STATUS_FAILED,
+				    "-S %" PRIu64 ": not a whole number of %s elements, of %" PRIu64
+				    " bytes each",
+				    cfg->sizes.bytes[i], config_word(cfg, &cfg->datatype),
+				    datatype_size(cfg->datatype));
+	return 0;
+}
+
 int config_check(const struct config *cfg, bool complete, struct error *err)
 {
 	const char *problem = contradiction(cfg, complete);
 
-	return problem ? fail(err, STATUS_FAILED, "%s", problem) : 0;
+	if (problem)
+		return fail(err, STATUS_FAILED, "%s", problem);
+	return op_is_atomic(cfg->op) ? check_elements(cfg, complete, err) : 0;
 }
 
-static int fit_sizes_to_elements(struct config *cfg, struct error *err)
+static void fit_preset_to_elements(struct config *cfg)
 {
 	struct size_list *sizes = &cfg->sizes;
 	uint64_t element = datatype_size(cfg->datatype), kept = 0;
 
 	if (!config_given(cfg, sizes))
 		sizes->bytes[0] = element;
-	for (uint64_t i = 0; i < sizes->count; i++) {
-		if (sizes->bytes[i] && sizes->bytes[i] % element == 0)
+	for (uint64_t i = 0; i < sizes->count; i++)
+		if (sizes->bytes[i] % element == 0)
 			sizes->bytes[kept++] = sizes->bytes[i];
-		else if (!sizes->is_preset)
-			return fail(err, STATUS_FAILED,
-				    "-S %" PRIu64 ": not a whole number of %s elements, of %" PRIu64
-				    " bytes each",
-				    sizes->bytes[i], config_word(cfg, &cfg->datatype), element);
-	}
 	sizes->count = kept;
-	return 0;
 }
 
 int config_complete(struct config *cfg, struct error *err)
@@ -100,5 +115,7 @@ int config_complete(struct config *cfg, struct error *err)
 					 : DIRECTION_UNI;
 	if (cfg->slots == UNSET)
 		cfg->slots = cfg->program->options & OPTS_SCATTER ? cfg->blocks : cfg->window;
-	return op_is_atomic(cfg->op) ? fit_sizes_to_elements(cfg, err) : 0;
+	if (op_is_atomic(cfg->op))
+		fit_preset_to_elements(cfg);
+	return 0;
 }

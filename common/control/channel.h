@@ -14,11 +14,11 @@
 #define MESSAGE_MAX ((size_t)256 * 1024)
 
 struct channel {
-	/* Every wait loop reads these two, so they keep a cache line of their own. */
-	_Alignas(64) atomic_bool stopped; /* `verdict` says why */
-	atomic_bool active;               /* work advanced since the last heartbeat */
+	/* Every wait loop reads these two; what changes often comes further down. */
+	atomic_bool stopped; /* `verdict` says why */
+	atomic_bool active;  /* work advanced since the last heartbeat */
 
-	_Alignas(64) int fd;
+	int fd;
 	const char *peer; /* "server" or "client" */
 	struct error *err;
 	uint64_t timeout_ns;

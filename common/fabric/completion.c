@@ -32,8 +32,7 @@ __attribute__((cold)) static int queue_failed(struct endpoint *ep, ssize_t code)
 		return endpoint_failed(ep, code, "fi_cq_read");
 	if (entry.err == FI_ETRUNC)
 		return fail(ep->err, STATUS_MISMATCH,
-			    "data mismatch: a message was %zu bytes longer than its receive",
-			    entry.olen);
+			    "data mismatch: a message was longer than its receive");
 	if (!entry.prov_errno)
 		return endpoint_failed(ep, -abs(entry.err), "a transfer");
 
@@ -67,6 +66,8 @@ static inline int absorb(struct endpoint *ep, const struct fi_cq_data_entry *ent
 
 		if (pool_owns(&ep->receives, entry->op_context))
 			pool_release(&ep->receives, entry->op_context);
+		else if (!is_notice && !entry->op_context && ep->sends.counter)
+			continue; /* ucx makes entries for counted operations too */
 		else if (!is_notice)
 			return fail(ep->err, STATUS_FAILED,
 				    "the provider completed an operation that is not outstanding "
@@ -114,7 +115,8 @@ static int read_counter(struct endpoint *ep, struct pool *pool)
 	if (pool == &ep->receives)
 		ep->messages += done;
 	endpoint_note_progress(ep);
-	return 0;
+	/* Now and then, in case the provider fills the queue all the same. */
+	return pool->counted % BATCH < done ? read_queue(ep, false) : 0;
 }
 
 static int read_counters(struct endpoint *ep, enum awaited awaited)

@@ -301,8 +301,9 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 			: is_receive(plan->verb) ? ep->receive_prefix
 						 : ep->send_prefix;
 	size_t length = prefix + slots->size;
-	bool injects = !plan->flags && loops[plan->verb][FORM_INJECT].post && ep->inject_limit &&
-		       length <= ep->inject_limit && !buffer_is_direct(&plan->local->buffer);
+	bool injects = !plan->flags && !plan->no_inject && loops[plan->verb][FORM_INJECT].post &&
+		       ep->inject_limit && length <= ep->inject_limit &&
+		       !buffer_is_direct(&plan->local->buffer);
 	const struct loop *loop = &loops[plan->verb][plan->flags ? FORM_FLAGGED
 						     : injects   ? FORM_INJECT
 								 : FORM_PLAIN];
@@ -314,6 +315,7 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 		.ep = ep,
 		.verb = plan->verb,
 		.per_operation = 1,
+		.injects = injects,
 		.local = plan->local->buffer.wire + slots->headroom - prefix,
 		.length = length,
 		.stride = slots->stride,

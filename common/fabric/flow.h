@@ -35,6 +35,7 @@ struct flow {
 	size_t elements;
 	enum verb verb;
 	uint64_t per_operation; /* most transfers in one */
+	bool injects;
 	struct scatter *scatter;
 	const char *call; /* its name */
 };
@@ -45,6 +46,7 @@ struct flow_plan {
 	const struct region *local;
 	const struct remote_region *remote; /* NULL for messages */
 	uint64_t flags; /* any need the fi_*msg form; FI_MORE is left off the last of a burst */
+	bool no_inject;
 };
 
 /* Picks the cheapest call that does the job. The first transfer is number 0. */

@@ -104,6 +104,7 @@ void scatter_init(struct scatter *scatter, struct flow *flow, const struct slots
 		return;
 	scatter->segments = must(calloc(ep->sends.capacity, sizeof(*scatter->segments)));
 	flow->post = post_merged;
+	flow->injects = false;
 	flow->call = flow->verb == VERB_READ ? "fi_readmsg" : "fi_writemsg";
 }
 

@@ -76,8 +76,9 @@ static int echo(const struct trip *trip, uint64_t count)
 
 static bool is_late_reply(const struct trip *trip, uint64_t transfer, uint64_t lost)
 {
-	/* A reply can only be late if one was given up on, and few outlive this many trips. */
-	for (uint64_t age = 1; lost && age <= min_u64(transfer, 100000); age++)
+	/* Few outlive this many trips. While checking, only a loss excuses an old payload. */
+	for (uint64_t age = 1; (lost || !trip->link->ep.log) && age <= min_u64(transfer, 100000);
+	     age++)
 		if (payload_is_echo(trip->link, transfer - age, trip->marked))
 			return true;
 	return false;

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "harness/payload.h"
 
+#define TRANSFERS_PER_MARKER 1024
+
 /* Whether the receiver sees each transfer come in. */
 static bool is_counted(const struct link *link)
 {
@@ -23,7 +25,7 @@ static bool server_posts(const struct link *link)
 /* A server that stages for a reader must not start to copy before the client's clock does. */
 static bool server_waits(const struct link *link)
 {
-	return server_posts(link) || link->any_staging;
+	return server_posts(link) || (link->any_staging && is_read(link));
 }
 
 static bool gets_opening_signal(const struct link *link)
@@ -39,6 +41,11 @@ static bool gets_closing_signal(const struct link *link)
 static uint64_t transfers_per_ack(const struct link *link)
 {
 	return max_u64(link->credit / 2, 1);
+}
+
+static uint64_t markers_in(const struct link *link, uint64_t count)
+{
+	return is_counted(link) || is_read(link) || !count ? 0 : (count - 1) / TRANSFERS_PER_MARKER;
 }
 
 static int send_signal(struct link *link)
@@ -82,7 +89,10 @@ static int plan_round(struct stream *st, uint64_t count)
 			   ? div_up(count - link->credit, transfers_per_ack(link))
 			   : 0;
 	if (count)
-		signals = (link->posts ? st->acks : 0) + gets_closing_signal(link);
+		signals = (link->posts ? st->acks : 0) +
+			  (link->peer_posts ? markers_in(link, count) : 0) +
+			  gets_closing_signal(link);
+	st->markers_sent = 0;
 
 	/* The receive for a round's opening signal is posted a round early. */
 	if (gets_opening_signal(link) && !link->is_streaming)
@@ -124,14 +134,41 @@ static inline uint64_t allowed(const struct stream *st)
 {
 	const struct link *link = st->link;
 
-	if (!is_counted(link))
+	if (is_read(link))
 		return st->count;
+	if (!is_counted(link))
+		return min_u64(st->count, (st->markers_sent + 1) * TRANSFERS_PER_MARKER);
 
 	uint64_t confirmed = link->peer_posts ? arrived(st)
 					      : (link->ep.messages - st->messages_before) *
 							transfers_per_ack(link);
 
 	return min_u64(st->count, link->credit + confirmed);
+}
+
+/*
+ * Nothing completes for an injected write, and tcp queues them without limit. Waiting for the
+ * previous marker bounds that queue, and the markers show the target that a slow link is alive.
+ */
+static inline int mark_if_due(struct stream *st, uint64_t posted)
+{
+	struct link *link = st->link;
+
+	if (posted != (st->markers_sent + 1) * TRANSFERS_PER_MARKER ||
+	    st->markers_sent == markers_in(link, st->count))
+		return 0;
+	st->markers_sent++;
+	if (link->out.injects)
+		TRY(endpoint_drain(&link->ep));
+	return flow_post_one(&link->marker_out);
+}
+
+static int await_turn(struct endpoint *ep, bool has_credit)
+{
+	const char *otherwise = has_credit ? "the provider to take an operation" : "data or credit";
+
+	return endpoint_wait(ep, has_credit ? AWAIT_SENDS : AWAIT_ANY,
+			     endpoint_drained(ep) ? otherwise : "completions");
 }
 
 static int move_data(struct stream *st)
@@ -149,6 +186,7 @@ static int move_data(struct stream *st)
 		for (; acks_sent < acks && seen >= (acks_sent + 1) * per_ack; acks_sent++)
 			TRY(send_signal(link));
 		TRY(top_up(st));
+		TRY(mark_if_due(st, posted));
 		if (arrived(st) != seen)
 			continue;
 
@@ -166,14 +204,15 @@ static int move_data(struct stream *st)
 		if (posted == to_post && endpoint_drained(ep) &&
 		    (!to_arrive || arrived(st) >= to_arrive))
 			return 0;
+
+		bool went_through = burst && posted - before == burst;
+		bool more_is_due = posted < to_post && (posted < limit || !is_counted(link));
+
 		/* Injects never fill the window, so there may be nothing to wait for. */
-		if (posted < limit && posted - before == burst && ep->sends.available)
+		if (went_through && more_is_due && (ep->sends.available || link->out.injects))
 			TRY(endpoint_spin(ep, "room to post"));
 		else
-			TRY(endpoint_wait(ep, posted < limit ? AWAIT_SENDS : AWAIT_ANY,
-					  !endpoint_drained(ep) ? "completions"
-					  : posted < limit ? "the provider to take an operation"
-							   : "data or credit"));
+			TRY(await_turn(ep, posted < limit));
 	}
 }
 
@@ -186,6 +225,9 @@ static int move_singly(struct stream *st)
 		/* Credit, and an eye on the peer's signals, are not part of a transfer's time. */
 		if (posted % transfers_per_ack(link) == 0)
 			TRY(endpoint_spin(&link->ep, "completions"));
+		TRY(mark_if_due(st, posted));
+		if (!endpoint_drained(&link->ep))
+			TRY(endpoint_drain(&link->ep));
 		while (posted == allowed(st)) {
 			TRY(top_up(st));
 			TRY(endpoint_wait(&link->ep, AWAIT_ARRIVALS, "credit"));
@@ -240,6 +282,7 @@ static int settle(struct stream *st)
 /*
  * shm copies small transfers through a queue. A receiver that polls without pause keeps taking
  * that queue's cache lines, and its lock, from the sender; one that rests finds a batch.
+ * A sender that waits for each transfer, or for a few, would only be held up.
  */
 static unsigned rest_for(const struct stream *st)
 {
@@ -248,7 +291,8 @@ static unsigned rest_for(const struct stream *st)
 	const size_t carried_inline = 192;
 
 	if (!provider_is_shm(link->ep.info) || link->slots.size > link->ep.inject_limit ||
-	    is_read(link) || link->credit < 32 || st->count < 4 * link->credit)
+	    is_read(link) || link->proof == PROOF_DELIVERY || link->cfg->delivery_complete ||
+	    link->cfg->window < 32 || st->count < 4 * link->cfg->window)
 		return 0;
 	if (!link->posts)
 		return is_counted(link) ? 700 : 2000;

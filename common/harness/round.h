@@ -5,7 +5,7 @@
  *   2. if the server posts too, it waits for the client's signal to go;
  *   3. the data flows. Where the receiver sees each transfer, the sender may be `credit` ahead
  *      of what it knows to have arrived. It learns that from a signal per half window or, if
- *      data flows both ways, from the peer's data;
+ *      data flows both ways, from the peer's data. Plain writes have a signal among every 1024;
  *   4. the client signals that its writes are out, unless the server can count them, and the
  *      server signals once all has landed.
  *

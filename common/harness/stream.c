@@ -65,12 +65,24 @@ static int run_part(struct stream *st, struct span part, uint64_t after, bool is
 	return st->checked ? payload_check(link, part) : 0;
 }
 
+static struct stream stream_for(struct link *link, const struct pass *pass)
+{
+	return (struct stream){ .link = link,
+				.iterations = pass->iterations,
+				.checked = pass->checked || link->proof == PROOF_PATTERN };
+}
+
+uint64_t stream_window(struct link *link)
+{
+	struct stream st = stream_for(link, &(struct pass){ .checked = link->cfg->verify });
+
+	return is_in_parts(&st) ? min_u64(link->cfg->window, per_round(&st)) : link->cfg->window;
+}
+
 /* Empty rounds at both ends bring the first and last filling, copy and check inside the clock. */
 int stream_prepare(struct stream *st, struct link *link, const struct pass *pass)
 {
-	*st = (struct stream){ .link = link,
-			       .iterations = pass->iterations,
-			       .checked = pass->checked || link->proof == PROOF_PATTERN };
+	*st = stream_for(link, pass);
 	return round_open(st, is_in_parts(st) ? 0 : st->iterations);
 }
 

@@ -13,7 +13,8 @@ struct stream {
 
 	/* The current round. */
 	uint64_t first, count;
-	uint64_t acks;                      /* signals that grant credit */
+	uint64_t acks; /* signals that grant credit */
+	uint64_t markers_sent;
 	uint64_t receives_end, signals_end; /* post receives up to these numbers */
 	uint64_t messages_before, notices_before;
 };
@@ -22,3 +23,6 @@ struct stream {
 int stream_prepare(struct stream *stream, struct link *link, const struct pass *pass);
 
 int stream_run(struct stream *stream);
+
+/* The most transfers that measured passes can have outstanding: -W, or a round if that is less. */
+uint64_t stream_window(struct link *link);

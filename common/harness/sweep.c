@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "harness/schedule.h"
+#include "harness/stream.h"
 
 #define STAGED_LAPS_PER_PASS 8
 
@@ -52,6 +53,8 @@ static uint64_t transfers_per_iteration(const struct session *s)
 {
 	if (s->style == STYLE_BATCH)
 		return s->cfg->blocks;
+	if (s->cfg->alternate)
+		return div_up(s->link_count, 2);
 	return s->style == STYLE_PINGPONG ? 2 : s->link_count;
 }
 
@@ -63,6 +66,7 @@ static int start_size(struct session *s, struct result *result, uint64_t size)
 		TRY(link_set_size(&s->links[i], size));
 	channel_allow_for(&s->channel, size);
 	*result = (struct result){ .size = size,
+				   .window = stream_window(link),
 				   .slots = link->slots.count,
 				   .transfers_per_iteration = transfers_per_iteration(s),
 				   .blocks_per_operation = link->out.per_operation,

@@ -38,7 +38,7 @@ static int await_start(struct worker *w)
 
 static int do_work(struct worker *w)
 {
-	placement_pin_thread(w->link->ep.cfg, w->link->index);
+	placement_pin_thread(w->link->ep.cfg, w->link->index, w->link->is_client);
 	TRY(devices_enter(w->link->devices, &w->err));
 	TRY(stream_prepare(&w->stream, w->link, w->crew->pass));
 	if (w->link->is_client)

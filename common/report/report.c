@@ -56,7 +56,7 @@ static int publish(struct report *report, json_t *record, struct error *err)
 	/* Outside the lock: a reader that stalls must not stall the heartbeats too. */
 	report->writing = true;
 	if (!report->silent) {
-		if (report->file && report->has_run)
+		if (report->file)
 			write_to(report->file, report->cfg->output, FORMAT_JSON, record, 0, err);
 		write_to(stdout, "standard output", (enum format)report->cfg->format, record,
 			 report->results, err);
@@ -82,8 +82,9 @@ static void summarise(const struct session *s)
 	say("%s, direction %s%s, window %" PRIu64 ", slots %" PRIu64
 	    ", %.0f%% on huge pages, delivery proof %s",
 	    config_word(cfg, &cfg->op), direction_name(s),
-	    cfg->direction == DIRECTION_BI ? " (rates are per direction)" : "", cfg->window,
-	    cfg->slots, 100 * host_number(s, "huge_page_bytes") / host_number(s, "buffer_bytes"),
+	    cfg->direction == DIRECTION_BI || cfg->alternate ? " (rates are per direction)" : "",
+	    cfg->window, cfg->slots,
+	    100 * host_number(s, "huge_page_bytes") / host_number(s, "buffer_bytes"),
 	    proof_name(s->proof));
 	if (s->memory[SIDE_CLIENT].method || s->memory[SIDE_SERVER].method)
 		say("memory %s on the client, %s on the server", memory_name(s, SIDE_CLIENT).text,

@@ -30,7 +30,7 @@ struct report {
 
 void report_init(struct report *report, const struct config *cfg);
 
-/* Opens --output. What it holds stays until there is a run to replace it. */
+/* Opens --output. What it holds stays until there is a run to replace it; a failure is added. */
 int report_open_file(struct report *report, struct error *err);
 
 /* Empties it, the first time. */

@@ -121,7 +121,7 @@ static void put_passes(json_t *record, const struct result *result)
 	put(record, "passes", list);
 }
 
-static void put_figures(json_t *record, const struct result *result, bool both_ways)
+static void put_figures(json_t *record, const struct result *result, const struct config *cfg)
 {
 	double transfers =
 		(double)result->measured.iterations * (double)result->transfers_per_iteration;
@@ -133,7 +133,11 @@ static void put_figures(json_t *record, const struct result *result, bool both_w
 	put_real(record, "seconds", seconds_of(result->measured.ns));
 	put_count(record, "samples", result->measured.passes);
 	put_real(record, "mb_per_s", mb_per_s);
-	put_real(record, "total_mb_per_s", both_ways ? 2 * mb_per_s : mb_per_s);
+	put_real(record, "total_mb_per_s",
+		 mb_per_s * (cfg->alternate ? (double)cfg->threads /
+						      (double)result->transfers_per_iteration
+			     : cfg->direction == DIRECTION_BI ? 2
+							      : 1));
 	put_real(record, "usec_per_xfer", usec / transfers);
 	put_real(record, "mxfers_per_s", transfers / usec);
 	put_real(record, "ci95_pct", series_ci95_pct(&result->measured));
@@ -179,10 +183,10 @@ json_t *result_record(const struct result *result, const struct session *s)
 	put_text(record, "op", config_word(cfg, &cfg->op));
 	put_text(record, "direction", direction_name(s));
 	put_count(record, "size", result->size);
-	put_count(record, "window", cfg->window);
+	put_count(record, "window", result->window);
 	put_count(record, "slots", result->slots);
 	put_count(record, "threads", cfg->threads);
-	put_figures(record, result, cfg->direction == DIRECTION_BI);
+	put_figures(record, result, cfg);
 	if (s->style != STYLE_STREAM)
 		put_latencies(record, result, s);
 	put(record, "verified", json_boolean(cfg->verify));

@@ -29,7 +29,7 @@ extern const struct percentile {
 } percentiles[PERCENTILE_COUNT];
 
 struct result {
-	uint64_t size, slots, transfers_per_iteration;
+	uint64_t size, window, slots, transfers_per_iteration;
 	uint64_t blocks_per_operation; /* 0 on a side that does not post */
 	const char *call;              /* that this side posted with, or NULL */
 	struct series measured, warmup;

@@ -77,6 +77,9 @@ uint64_t buffers_host_bytes(const struct link *link, const struct size_list *siz
 			bytes = add_u64(
 				bytes,
 				buffer_host_bytes(&plan, region_bytes(link, sizes, is_source, i)));
+	/* fi_mr_perf registers a further buffer like its sink. */
+	if (link->is_client && (link->cfg->op == OP_FRESH || link->cfg->op == OP_CACHED))
+		return mul_u64(bytes, 2);
 	return bytes;
 }
 

@@ -240,6 +240,10 @@ int session_equip(struct session *s, uint64_t caps, enum style style)
 	TRY(trade_memory_kinds(s));
 	TRY(choose_provider(s, caps));
 	TRY(agree_on_provider(s));
+	if (s->proof == PROOF_DELIVERY && s->cfg->inject && s->cfg->inject != UNSET)
+		return fail(s->err, STATUS_UNSUPPORTED,
+			    "-j: these transfers need FI_DELIVERY_COMPLETE here, so none can be "
+			    "injected");
 	TRY(pin_automatically(s));
 	plan_links(s);
 	TRY(fit_sizes(s, s->info->ep_attr->max_msg_size));

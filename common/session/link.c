@@ -61,6 +61,9 @@ static int open_signals(struct link *link)
 	plan.flags = signal_level(ep->cfg) |
 		     (link->proof == PROOF_FENCE ? FI_FENCE | FI_DELIVERY_COMPLETE : 0);
 	flow_init(&link->signal_out, ep, &plan);
+	plan.flags = signal_level(ep->cfg);
+	plan.no_inject = true;
+	flow_init(&link->marker_out, ep, &plan);
 	return 0;
 }
 

@@ -14,8 +14,9 @@ struct link {
 	struct flow in;  /* receives, if they are messages */
 	/* Signals are empty messages; only their number means anything. */
 	struct flow signal_out, signal_in;
-	uint64_t messages_due; /* how many the protocol has accounted for so far */
-	bool is_streaming;     /* a receive stands ready for the next round's first signal */
+	struct flow marker_out; /* signals that are never injected */
+	uint64_t messages_due;  /* how many the protocol has accounted for so far */
+	bool is_streaming;      /* a receive stands ready for the next round's first signal */
 
 	/* Set by the session before link_open. */
 	const struct config *cfg;

@@ -148,14 +148,16 @@ int placement_auto(struct config *cfg, const struct fi_info *info, const struct 
 	return err->status ? err->status : placement_pin(cfg, err);
 }
 
-void placement_pin_thread(const struct config *cfg, unsigned index)
+void placement_pin_thread(const struct config *cfg, unsigned index, bool is_client)
 {
+	unsigned count = (unsigned)CPU_COUNT(&cfg->pin.cores);
 	cpu_set_t own;
 
-	if ((uint64_t)CPU_COUNT(&cfg->pin.cores) < cfg->threads)
+	if (count < cfg->threads)
 		return;
 	CPU_ZERO(&own);
-	CPU_SET(nth_cpu(&cfg->pin.cores, index), &own);
+	/* From opposite ends, as both sides may have been given the same list. */
+	CPU_SET(nth_cpu(&cfg->pin.cores, is_client ? count - 1 - index : index), &own);
 	sched_setaffinity(0, sizeof(own), &own);
 }
 

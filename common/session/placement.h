@@ -27,7 +27,7 @@ cpu_set_t placement_choose(hwloc_topology_t topology, hwloc_const_cpuset_t near,
 			   const cpu_set_t *allowed, const cpu_set_t *taken, uint64_t count);
 
 /* Gives the calling thread a pinned core to itself, if there is one for each thread. */
-void placement_pin_thread(const struct config *cfg, unsigned index);
+void placement_pin_thread(const struct config *cfg, unsigned index, bool is_client);
 
 /* The physical core that the calling thread is on, named by its lowest CPU. */
 int placement_core(void);

@@ -130,6 +130,9 @@ static int server_home(const struct config *cfg, json_t *wish, struct home *home
 	if (json_unpack(wish, "{s?s,s?i}", "address", &address, "port", &port) || port < 0 ||
 	    port > UINT16_MAX)
 		return fail(err, EPROTO, "the client asked for a malformed address");
+	if ((address || port) && !meets_apart(cfg))
+		return fail(err, STATUS_FAILED,
+			    "the peers disagree: only the client was given -E or -O");
 	/* -s confines a server, whatever its client would like. */
 	if (address && !cfg->source[0]) {
 		if (!address_parse(address, &home->address))
