@@ -60,7 +60,7 @@ static uint64_t transfers_per_iteration(const struct session *s)
 
 static int start_size(struct session *s, struct result *result, uint64_t size)
 {
-	const struct link *link = &s->links[0];
+	struct link *link = &s->links[0];
 
 	for (unsigned i = 0; i < s->link_count; i++)
 		TRY(link_set_size(&s->links[i], size));

@@ -20,13 +20,14 @@ import rates
 import spread
 import sweeps
 import tools
+import unrivalled
 from cases import CASES, SECTIONS, Case
 from host import Refusal, Setup
 from pair import RunFailed
 from report import Report
 
 COMPARE = {"a": rates.compare, "b": rates.compare, "c": rates.compare, "d": sweeps.compare,
-           "e": instructions.compare, "f": spread.compare}
+           "e": instructions.compare, "f": spread.compare, "g": unrivalled.compare}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -86,7 +87,8 @@ def available(setup: Setup, cases: list[Case], report: Report) -> list[Case]:
     if not setup.fabtests:
         report.note("fabtests is left out: give --fabtests or set FABTESTS_BIN.")
     for suite, folder in (("fabmark", setup.fabmark), ("fabtests", setup.fabtests)):
-        missing = {case.program for case in cases if suite not in tools.suites(setup, case)}
+        missing = {case.program for case in cases
+                   if case.section != "g" and suite not in tools.suites(setup, case)}
         if folder and missing:
             report.note(f"left out, as {suite} lacks them: {', '.join(sorted(missing))}.")
     if setup.fabmark:

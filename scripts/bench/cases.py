@@ -24,9 +24,11 @@ class Case:
     bare: str = ""
     fi_pingpong: str = ""
     ucx_perftest: str = ""
+    baseline: str = ""  # section g: a fabmark program and its flags
     # fabtests streams messages from one buffer, but walks a window of them for RMA.
     one_slot: bool = False
-    # Sections a to c: the least ratio to fabtests on shm from LARGE. The others: the greatest.
+    # Sections a to c: the least ratio to fabtests on shm from LARGE. In d to f the greatest.
+    # In g the least ratio to the baseline's rate.
     target: float = 1.0
 
     @property
@@ -55,6 +57,7 @@ SECTIONS = {
     "d": "Peak memory and wall time of the default sweep",
     "e": "Instructions per operation outside libfabric",
     "f": "Spread between fresh runs",
+    "g": "Programs that only fabmark has",
 }
 
 CASES = [
@@ -101,4 +104,14 @@ CASES = [
     Case("f", "fi_rma_bw", "tcp", "-o writedata", (4096,), target=0.5),
     Case("f", "fi_rdm_tagged_bw", "shm", "", (1024,), one_slot=True, target=0.5),
     *(Case("f", "fi_rdm_pingpong", p, "", (64,), target=0.5) for p in BOTH),
+
+    *(Case("g", "fi_rma_scatter", "shm", f"-o {op} --blocks {blocks}", (65536,), target=0.9,
+           baseline=f"fi_rma_bw -o {op} --direction uni --slots {blocks}")
+      for op in ("write", "read") for blocks in (100, 1000)),
+    # Small blocks, so that it is the cost per block that shows and not the cache's size.
+    *(Case("g", "fi_rma_scatter", p, "--blocks 100000", (64,), target=0.9,
+           baseline="fi_rma_scatter --blocks 100") for p in BOTH),
+    *(Case("g", "fi_atomic_perf", p, f"-o {op} -W {window}", (8,))
+      for p in BOTH for op in ("base", "fetch", "compare") for window in (1, WINDOW)),
+    *(Case("g", "fi_mr_perf", "tcp", f"-o {op}", (4096, 1000000)) for op in ("fresh", "cached")),
 ]
