@@ -97,6 +97,11 @@ int watch_start(struct watch *watch, struct channel *channel)
 	int code = watch->quit_fd < 0 ? errno
 				      : pthread_create(&watch->thread, NULL, keep_watch, watch);
 
+	/*
+	 * Once a second thread exists, glibc switches to this cancellation type and back around
+	 * every socket call, which costs tcp about 1%. Nothing here is ever cancelled.
+	 */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
 	if (!code)
 		return 0;
 	close(watch->quit_fd);

@@ -8,7 +8,7 @@ int stream_pass(struct session *s, const struct pass *pass, bool is_warmup)
 	struct stream stream;
 	struct meter meter;
 
-	meter_start(&meter, s, is_warmup);
+	meter_start(&meter, s);
 	if (s->style == STYLE_SINGLE)
 		stopwatch_start(&watch, pass_histogram(pass, is_warmup));
 	TRY(stream_prepare(&stream, &s->links[0], pass));

@@ -10,7 +10,7 @@ int scatter_batches(struct session *s, const struct pass *pass, bool is_warmup)
 	struct stream stream;
 	struct meter meter;
 
-	meter_start(&meter, s, is_warmup);
+	meter_start(&meter, s);
 	stopwatch_start(&watch, pass_histogram(pass, is_warmup));
 	for (uint64_t i = 0; i < pass->iterations; i++) {
 		TRY(stream_prepare(&stream, link, &batch));

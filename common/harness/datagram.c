@@ -164,7 +164,7 @@ int pingpong_datagram(struct session *s, const struct pass *pass, bool is_warmup
 	struct stopwatch watch;
 	struct meter meter;
 
-	meter_start(&meter, s, is_warmup);
+	meter_start(&meter, s);
 	TRY(top_up(link));
 	link->ep.log = pass->checked ? link->arrivals : NULL;
 	stopwatch_start(&watch, pass_histogram(pass, is_warmup));

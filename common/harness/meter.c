@@ -41,11 +41,10 @@ static struct usage usage_now(void)
 			       .cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) };
 }
 
-void meter_start(struct meter *meter, struct session *s, bool is_warmup)
+void meter_start(struct meter *meter, struct session *s)
 {
 	meter->worst_queued_ns = 0;
-	meter->core_distance_ns =
-		is_warmup ? NAN : neighbour_distance_ns(&s->neighbour, &s->channel, s->is_client);
+	meter->core_distance_ns = neighbour_distance_ns(&s->neighbour, &s->channel, s->is_client);
 	meter->start = usage_now();
 }
 
@@ -100,6 +99,7 @@ int meter_stop(struct meter *meter, struct session *s, const struct pass *pass,
 
 	bool shared = session_part_cores(s, client[CORE], accounts[SIDE_SERVER][CORE]);
 
+	s->links[0].core_distance_ns = client[DISTANCE_PS] / 1000;
 	client[NS] = max_u64(client[NS], 1);
 	if (!is_warmup) {
 		result->shared_core |= shared;

@@ -18,7 +18,7 @@ struct timing {
 	uint64_t lost;
 };
 
-void meter_start(struct meter *meter, struct session *s, bool is_warmup);
+void meter_start(struct meter *meter, struct session *s);
 
 /* For passes that have no signals: the client returns once the server has called this too. */
 int meter_await_server(struct link *link);

@@ -229,7 +229,7 @@ int pingpong(struct session *s, const struct pass *pass, bool is_warmup)
 
 	if (s->style == STYLE_SINGLE)
 		return stream_pass(s, pass, is_warmup);
-	meter_start(&meter, s, is_warmup);
+	meter_start(&meter, s);
 	stopwatch_start(&watch, pass_histogram(pass, is_warmup));
 	TRY(get_ready(&rally, link, pass));
 	TRY(is_plain(&rally) ? play_plainly(&rally, pass->iterations, &watch)

@@ -84,7 +84,7 @@ int registration_cost(struct session *s, const struct pass *pass, bool is_warmup
 	struct stopwatch watch;
 	struct meter meter;
 
-	meter_start(&meter, s, is_warmup);
+	meter_start(&meter, s);
 	stopwatch_start(&watch, pass_histogram(pass, is_warmup));
 
 	uint64_t start = now_ns();

@@ -296,8 +296,10 @@ static unsigned rest_for(const struct stream *st)
 		return 0;
 	if (!link->posts)
 		return is_counted(link) ? 700 : 2000;
-	return link->peer_posts && !is_counted(link) && link->slots.size > carried_inline ? 1500
-											  : 0;
+	if (!link->peer_posts || is_counted(link) || link->slots.size <= carried_inline)
+		return 0;
+	/* Both ways, the pause lets the peer finish its burst, which takes longer from afar. */
+	return (unsigned)min_u64(500 + 8 * link->core_distance_ns, 2000);
 }
 
 int round_finish(struct stream *st)

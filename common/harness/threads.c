@@ -83,7 +83,7 @@ int bandwidth_threads(struct session *s, const struct pass *pass, bool is_warmup
 
 	for (unsigned i = 0; i < s->link_count; i++)
 		workers[i] = (struct worker){ .crew = &crew, .link = &s->links[i] };
-	meter_start(&meter, s, is_warmup);
+	meter_start(&meter, s);
 
 	unsigned started = start_workers(s, workers);
 

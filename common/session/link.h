@@ -30,7 +30,8 @@ struct link {
 	enum proof proof;
 	uint64_t credit; /* transfers that may be unacknowledged */
 
-	uint64_t round_trip_ns; /* of a signal, as the client saw it at set-up */
+	uint64_t round_trip_ns;    /* of a signal, as the client saw it at set-up */
+	uint64_t core_distance_ns; /* before the previous pass; 0 if unknown */
 
 	struct slots slots;
 	uint64_t size_index;

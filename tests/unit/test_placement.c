@@ -61,7 +61,7 @@ TEST(threads_get_distinct_cores_and_spill_over)
 #define PACKAGE(number, cpus, bus, inside) \
 	"<object type=\"Package\" os_index=\"" number "\" " SETS(cpus) ">" \
 	"<object type=\"PU\" os_index=\"" number "\" " SETS(cpus) "/>" \
-	"<object type=\"PCIDevice\" pci_busid=\"0000:" bus ":00.0\" " \
+	"<object type=\"PCIDev\" pci_busid=\"0000:" bus ":00.0\" " \
 	"pci_type=\"0302 [10de:0000] [0000:0000] 00\">" inside "</object></object>"
 
 /* CPU 0 has a NIC beside it, and CPU 1 a GPU. */
