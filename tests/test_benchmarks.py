@@ -215,6 +215,13 @@ def test_provider_bug_rxd_never_takes_an_injected_atomic():
     local(f"{command} -j 0").ok()
 
 
+def test_provider_bug_old_shm_never_delivers_an_empty_message():
+    if libfabric_version() != (1, 17):
+        pytest.skip("seen on libfabric 1.17")
+    local("fi_rdm_bw -p shm -U -S 0 -I 1 --timeout 0.5").failed(110, "nothing has moved")
+    local("fi_rdm_bw -p shm -U -j 0 -S 1 -I 100").ok()
+
+
 def test_provider_bug_old_tcp_does_not_count_injects():
     if libfabric_version() != (1, 17):
         pytest.skip("seen on libfabric 1.17")

@@ -304,9 +304,10 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 	bool injects = !plan->flags && !plan->no_inject && loops[plan->verb][FORM_INJECT].post &&
 		       ep->inject_limit && length <= ep->inject_limit &&
 		       !buffer_is_direct(&plan->local->buffer);
-	const struct loop *loop = &loops[plan->verb][plan->flags ? FORM_FLAGGED
-						     : injects   ? FORM_INJECT
-								 : FORM_PLAIN];
+	const struct loop *loop =
+		&loops[plan->verb][injects                            ? FORM_INJECT
+				   : plan->flags || plan->no_defaults ? FORM_FLAGGED
+								      : FORM_PLAIN];
 
 	*flow = (struct flow){
 		.post = loop->post,

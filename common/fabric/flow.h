@@ -47,6 +47,7 @@ struct flow_plan {
 	const struct remote_region *remote; /* NULL for messages */
 	uint64_t flags; /* any need the fi_*msg form; FI_MORE is left off the last of a burst */
 	bool no_inject;
+	bool no_defaults; /* the endpoint's op_flags are not for this flow */
 };
 
 /* Picks the cheapest call that does the job. The first transfer is number 0. */

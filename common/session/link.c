@@ -57,6 +57,7 @@ static int open_signals(struct link *link)
 	plan.verb = tagged ? VERB_TAGGED_RECEIVE : VERB_RECEIVE;
 	flow_init(&link->signal_in, ep, &plan);
 	slot.headroom += slot.stride;
+	plan.no_defaults = true;
 	plan.verb = tagged ? VERB_TAGGED_SEND : VERB_SEND;
 	plan.flags = signal_level(ep->cfg) |
 		     (link->proof == PROOF_FENCE ? FI_FENCE | FI_DELIVERY_COMPLETE : 0);
