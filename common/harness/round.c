@@ -5,6 +5,8 @@
 #include "harness/payload.h"
 
 #define TRANSFERS_PER_MARKER 1024
+#define POSTS_PER_TURN 2
+#define POLLS_PER_TURN 4
 
 /* Whether the receiver sees each transfer come in. */
 static bool is_counted(const struct link *link)
@@ -163,7 +165,24 @@ static inline int mark_if_due(struct stream *st, uint64_t posted)
 	return flow_post_one(&link->marker_out);
 }
 
-static int await_turn(struct endpoint *ep, bool has_credit)
+/*
+ * Over sockets, a side that posts a window of large transfers reads nothing meanwhile, and the
+ * peer's data goes cold in the kernel. Taking turns keeps it in the cache.
+ */
+static bool takes_turns(const struct link *link)
+{
+	return link->posts && link->peer_posts && link->slots.size >= 32 * KIB &&
+	       provider_uses_ip(link->info);
+}
+
+static int look_around(struct endpoint *ep, unsigned polls)
+{
+	while (polls--)
+		TRY(endpoint_spin(ep, "room to post"));
+	return 0;
+}
+
+static int await_room(struct endpoint *ep, bool has_credit)
 {
 	const char *otherwise = has_credit ? "the provider to take an operation" : "data or credit";
 
@@ -175,8 +194,10 @@ static int move_data(struct stream *st)
 {
 	struct link *link = st->link;
 	struct endpoint *ep = &link->ep;
-	const uint64_t to_post = link->posts ? st->count : 0,
-		       window = ep->sends.capacity * link->out.per_operation;
+	const bool in_turns = takes_turns(link);
+	const uint64_t to_post = link->posts ? st->count : 0;
+	const uint64_t window =
+		(in_turns ? POSTS_PER_TURN : ep->sends.capacity) * link->out.per_operation;
 	const uint64_t to_arrive = link->peer_posts && is_counted(link) ? st->count : 0;
 	const uint64_t acks = link->posts ? 0 : st->acks, per_ack = transfers_per_ack(link);
 
@@ -210,9 +231,9 @@ static int move_data(struct stream *st)
 
 		/* Injects never fill the window, so there may be nothing to wait for. */
 		if (went_through && more_is_due && (ep->sends.available || link->out.injects))
-			TRY(endpoint_spin(ep, "room to post"));
+			TRY(look_around(ep, in_turns ? POLLS_PER_TURN : 1));
 		else
-			TRY(await_turn(ep, posted < limit));
+			TRY(await_room(ep, posted < limit));
 	}
 }
 

@@ -164,14 +164,19 @@ INLINE uint64_t least(uint64_t a, uint64_t b)
 INLINE void stream_unseen(struct peer *p, enum op op, uint64_t count)
 {
 	bool sends = p->is_client || p->job->two_way;
+	/* Reading between large posts keeps the peer's data from going cold in the kernel. */
+	bool takes_turns = p->job->two_way && !is_shm(p->job) && p->size >= 32768;
 	uint64_t total = sends ? count : 0, posted = 0;
 	size_t offset = 0;
 
 	while (p->tally.completed < total) {
 		uint64_t limit = least(total, p->tally.completed + p->job->window);
 
-		for (; posted < limit; posted++, offset = next_slot(p, offset))
+		for (; posted < limit; posted++, offset = next_slot(p, offset)) {
 			post(p, op, offset);
+			for (int polls = takes_turns && posted % 2 ? 4 : 0; polls; polls--)
+				poll_cq(p);
+		}
 		poll_cq(p);
 		/* Half a window at a time: refilling singly makes tcp poll once per operation. */
 		await(p, &p->tally.completed, posted - least(posted, p->job->window / 2));
