@@ -9,6 +9,11 @@ import pytest
 from support import (BUILD, WORKLOADS, Process, libfabric_version, local, logged, new_port, pair,
                      run, strict, wait_for)
 
+# One CPU of each physical core.
+CORES = {Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text(): cpu
+         for cpu in os.sched_getaffinity(0)}.values()
+needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
+
 
 def test_every_program_is_tried_here():
     built = {path.name for path in (BUILD / "bin").glob("fi_*")}
@@ -116,9 +121,9 @@ def test_threads_share_one_interval():
         (2 * per_thread, 3 * per_thread))
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+@needs_two_cores
 def test_threads_of_two_sides_given_one_list_take_different_cores():
-    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))))
+    cores = ",".join(map(str, CORES))
     result = local(f"fi_rdm_bw_mt -p shm -S 8 -I 100 --pin-core {cores}").result
     assert "shared-core" not in result["flags"]
 
@@ -160,7 +165,7 @@ def test_a_spinning_wait_costs_more_cpu_than_a_sleeping_one():
     assert server_cpu("spin") > 2 * server_cpu("fd")
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+@needs_two_cores
 def test_automatic_pinning_and_the_distance_between_the_cores():
     outcome = local("fi_rdm_pingpong -p shm -S 8 --pin-core auto --samples 20")
     client, server = (host["cores"] for host in outcome.ok().records[0]["hosts"].values())

@@ -318,7 +318,7 @@ void channel_abort(struct channel *ch, const struct error *why)
 
 void channel_hang_up(struct channel *ch)
 {
-	uint64_t deadline = now_ns() + MOMENT_NS;
+	uint64_t deadline = now_ns() + (ch->err->status ? MOMENT_NS : ch->timeout_ns);
 
 	ch->hung_up = true;
 	if (ch->err->status)

@@ -64,7 +64,7 @@ int channel_malformed(struct channel *ch, const char *type);
 /* Makes the peer stop with the same status and reason. */
 void channel_abort(struct channel *ch, const struct error *why);
 
-/* Aborts if the run failed, and waits a moment for the peer to let go. */
+/* Aborts if the run failed, and waits for the peer to let go. */
 void channel_hang_up(struct channel *ch);
 void channel_close(struct channel *ch);
 

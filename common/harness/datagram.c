@@ -63,8 +63,7 @@ static int echo(const struct trip *trip, uint64_t count)
 		/* A fault on both ways could cancel out. */
 		if (ep->log)
 			TRY(payload_check_request(link, link->out.next));
-		/* When staging, this is the copy out of the device, and so takes the whole payload.
-		 */
+		/* When staging, this is the copy out of the device, so it takes all. */
 		TRY(buffer_forward(bank_buffer(&link->source, 0), bank_buffer(&link->sink, 0),
 				   link->slots.headroom,
 				   link->cfg->stage ? link->slots.size : trip->marked, ep->err));
@@ -146,7 +145,11 @@ static int ask(const struct trip *trip, uint64_t count, struct stopwatch *watch)
 		if (answered) {
 			stopwatch_record(watch, stopwatch_span(watch, start, end));
 			last_reply_ns = end;
-		} else if (now_ns() - last_reply_ns > link->ep.cfg->timeout_ns) {
+			continue;
+		}
+		/* This loop keeps its own time limit, and can say more than the watch. */
+		channel_note_progress(link->ep.channel);
+		if (now_ns() - last_reply_ns > link->ep.cfg->timeout_ns) {
 			return fail(link->ep.err, STATUS_TIMEOUT,
 				    "every datagram of size %zu was lost for %g s",
 				    link->slots.size, seconds_of(link->ep.cfg->timeout_ns));

@@ -112,7 +112,7 @@ static int await_return(struct rally *r, uint64_t transfer)
 	return r->checked ? payload_check(link, one) : 0;
 }
 
-/* The client enters each time only after its next post, while the server has the ball. */
+/* The client records a trip only after its next post, while the server has the ball. */
 static int play(struct rally *r, uint64_t count, struct stopwatch *watch)
 {
 	struct link *link = r->link;

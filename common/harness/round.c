@@ -2,22 +2,10 @@
 
 #include "base/arith.h"
 #include "base/clock.h"
+#include "harness/pacing.h"
 #include "harness/payload.h"
 
 #define TRANSFERS_PER_MARKER 1024
-#define POSTS_PER_TURN 2
-#define POLLS_PER_TURN 4
-
-/* Whether the receiver sees each transfer come in. */
-static bool is_counted(const struct link *link)
-{
-	return link->proof == PROOF_CQ_DATA || link->proof == PROOF_RECEIPT;
-}
-
-static bool is_read(const struct link *link)
-{
-	return link->proof == PROOF_COMPLETION;
-}
 
 static bool server_posts(const struct link *link)
 {
@@ -27,7 +15,7 @@ static bool server_posts(const struct link *link)
 /* A server that stages for a reader must not start to copy before the client's clock does. */
 static bool server_waits(const struct link *link)
 {
-	return server_posts(link) || (link->any_staging && is_read(link));
+	return server_posts(link) || (link->any_staging && link_fetches(link));
 }
 
 static bool gets_opening_signal(const struct link *link)
@@ -37,7 +25,7 @@ static bool gets_opening_signal(const struct link *link)
 
 static bool gets_closing_signal(const struct link *link)
 {
-	return link->is_client ? !is_read(link) || server_posts(link) : !is_counted(link);
+	return link->is_client ? !link_fetches(link) || server_posts(link) : !link_is_counted(link);
 }
 
 static uint64_t transfers_per_ack(const struct link *link)
@@ -47,7 +35,9 @@ static uint64_t transfers_per_ack(const struct link *link)
 
 static uint64_t markers_in(const struct link *link, uint64_t count)
 {
-	return is_counted(link) || is_read(link) || !count ? 0 : (count - 1) / TRANSFERS_PER_MARKER;
+	return link_is_counted(link) || link_fetches(link) || !count
+		       ? 0
+		       : (count - 1) / TRANSFERS_PER_MARKER;
 }
 
 static int send_signal(struct link *link)
@@ -82,12 +72,12 @@ static int plan_round(struct stream *st, uint64_t count)
 {
 	struct link *link = st->link;
 	bool one_way = link->posts != link->peer_posts;
-	uint64_t inbound = link->peer_posts && is_counted(link) ? count : 0;
+	uint64_t inbound = link->peer_posts && link_is_counted(link) ? count : 0;
 	uint64_t data = link_has_notices(link) ? 0 : inbound, signals = 0;
 
 	st->first = link->transfer;
 	st->count = count;
-	st->acks = is_counted(link) && one_way && count > link->credit
+	st->acks = link_is_counted(link) && one_way && count > link->credit
 			   ? div_up(count - link->credit, transfers_per_ack(link))
 			   : 0;
 	if (count)
@@ -136,9 +126,9 @@ static inline uint64_t allowed(const struct stream *st)
 {
 	const struct link *link = st->link;
 
-	if (is_read(link))
+	if (link_fetches(link))
 		return st->count;
-	if (!is_counted(link))
+	if (!link_is_counted(link))
 		return min_u64(st->count, (st->markers_sent + 1) * TRANSFERS_PER_MARKER);
 
 	uint64_t confirmed = link->peer_posts ? arrived(st)
@@ -165,16 +155,6 @@ static inline int mark_if_due(struct stream *st, uint64_t posted)
 	return flow_post_one(&link->marker_out);
 }
 
-/*
- * Over sockets, a side that posts a window of large transfers reads nothing meanwhile, and the
- * peer's data goes cold in the kernel. Taking turns keeps it in the cache.
- */
-static bool takes_turns(const struct link *link)
-{
-	return link->posts && link->peer_posts && link->slots.size >= 32 * KIB &&
-	       provider_uses_ip(link->info);
-}
-
 static int look_around(struct endpoint *ep, unsigned polls)
 {
 	while (polls--)
@@ -194,11 +174,11 @@ static int move_data(struct stream *st)
 {
 	struct link *link = st->link;
 	struct endpoint *ep = &link->ep;
-	const bool in_turns = takes_turns(link);
+	const bool in_turns = pacing_takes_turns(link);
 	const uint64_t to_post = link->posts ? st->count : 0;
 	const uint64_t window =
 		(in_turns ? POSTS_PER_TURN : ep->sends.capacity) * link->out.per_operation;
-	const uint64_t to_arrive = link->peer_posts && is_counted(link) ? st->count : 0;
+	const uint64_t to_arrive = link->peer_posts && link_is_counted(link) ? st->count : 0;
 	const uint64_t acks = link->posts ? 0 : st->acks, per_ack = transfers_per_ack(link);
 
 	for (uint64_t posted = 0, acks_sent = 0;;) {
@@ -227,7 +207,7 @@ static int move_data(struct stream *st)
 			return 0;
 
 		bool went_through = burst && posted - before == burst;
-		bool more_is_due = posted < to_post && (posted < limit || !is_counted(link));
+		bool more_is_due = posted < to_post && (posted < limit || !link_is_counted(link));
 
 		/* Injects never fill the window, so there may be nothing to wait for. */
 		if (went_through && more_is_due && (ep->sends.available || link->out.injects))
@@ -257,13 +237,13 @@ static int move_singly(struct stream *st)
 		struct span one = { link->out.next, 1 };
 		uint64_t start = now_ns();
 
-		if (stages && !is_read(link))
+		if (stages && !link_fetches(link))
 			TRY(bank_move(&link->source, &link->slots, MOVE_STAGE_OUT, one,
 				      link->ep.err));
 		TRY(flow_post_one(&link->out));
 		if (!endpoint_drained(&link->ep))
 			TRY(endpoint_drain(&link->ep));
-		if (stages && is_read(link))
+		if (stages && link_fetches(link))
 			TRY(bank_move(&link->sink, &link->slots, MOVE_STAGE_IN, one, link->ep.err));
 		stopwatch_record(st->each, stopwatch_span(st->each, start, now_ns()));
 		channel_note_progress(link->ep.channel);
@@ -275,12 +255,12 @@ static int move_singly(struct stream *st)
 static int confirm_landing(struct stream *st)
 {
 	struct link *link = st->link;
-	bool reads = is_read(link);
+	bool reads = link_fetches(link);
 
 	if (link->proof == PROOF_PATTERN && link->peer_posts)
 		TRY(payload_await(link, (struct span){ st->first, st->count }));
 	/* A read has landed when it completes; the client's signal only releases its target. */
-	if (link->is_client ? !is_counted(link) && !reads : reads && link->posts)
+	if (link->is_client ? !link_is_counted(link) && !reads : reads && link->posts)
 		TRY(send_signal(link));
 	TRY(await_messages(st, link->messages_due, "word that the data has landed"));
 	/* What a NIC wrote need not be visible on a GPU, even after a later message. */
@@ -300,34 +280,11 @@ static int settle(struct stream *st)
 	return endpoint_drain(&st->link->ep);
 }
 
-/*
- * shm copies small transfers through a queue. A receiver that polls without pause keeps taking
- * that queue's cache lines, and its lock, from the sender; one that rests finds a batch.
- * A sender that waits for each transfer, or for a few, would only be held up.
- */
-static unsigned rest_for(const struct stream *st)
-{
-	const struct link *link = st->link;
-	/* Larger ones take a buffer from a locked pool. */
-	const size_t carried_inline = 192;
-
-	if (!provider_is_shm(link->ep.info) || link->slots.size > link->ep.inject_limit ||
-	    is_read(link) || link->proof == PROOF_DELIVERY || link->cfg->delivery_complete ||
-	    link->cfg->window < 32 || st->count < 4 * link->cfg->window)
-		return 0;
-	if (!link->posts)
-		return is_counted(link) ? 700 : 2000;
-	if (!link->peer_posts || is_counted(link) || link->slots.size <= carried_inline)
-		return 0;
-	/* Both ways, the pause lets the peer finish its burst, which takes longer from afar. */
-	return (unsigned)min_u64(500 + 8 * link->core_distance_ns, 2000);
-}
-
 int round_finish(struct stream *st)
 {
 	TRY(let_server_go(st));
 	if (st->count) {
-		st->link->ep.rest_ns = rest_for(st);
+		st->link->ep.rest_ns = pacing_rest_ns(st->link, st->count);
 		TRY(st->each ? move_singly(st) : move_data(st));
 		TRY(confirm_landing(st));
 		st->link->ep.rest_ns = 0;

@@ -63,6 +63,18 @@ static inline bool link_has_notices(const struct link *link)
 	return link->proof == PROOF_CQ_DATA;
 }
 
+/* Whether the receiver sees each transfer come in. */
+static inline bool link_is_counted(const struct link *link)
+{
+	return link->proof == PROOF_CQ_DATA || link->proof == PROOF_RECEIPT;
+}
+
+/* Whether transfers are reads or fetches, which have landed once they complete. */
+static inline bool link_fetches(const struct link *link)
+{
+	return link->proof == PROOF_COMPLETION;
+}
+
 /* A slot cannot be reused before it is checked. A batch of blocks is checked whole. */
 static inline uint64_t link_checked_at_once(const struct link *link)
 {
