@@ -1,11 +1,15 @@
 """fi_rma_bw over the real providers."""
 
 import pytest
-from support import Process, libfabric_version, local, new_port
+from support import ROOT, Process, libfabric_version, local, new_port
 
 FABRICS = [("shm", "rdm"), ("tcp", "rdm"), ("tcp", "msg"), ("tcp;ofi_rxm", "rdm"),
            ("sockets", "rdm"), ("sockets", "msg"), ("udp;ofi_rxd", "rdm")]
 SIZES = [1, 100, 5000, 70001]
+
+# Excuses one leak of the provider's, which takes whole stacks to recognise.
+SOCKETS_LEAK = {"ASAN_OPTIONS": "fast_unwind_on_malloc=0",
+                "LSAN_OPTIONS": f"suppressions={ROOT}/tests/provider_leaks.txt"}
 
 
 @pytest.mark.parametrize("direction, address", [("uni", "127.0.0.1"), ("bi", "::1")])
@@ -14,7 +18,8 @@ SIZES = [1, 100, 5000, 70001]
 def test_every_operation_on_every_provider(provider, endpoint, op, direction, address):
     # 65 leaves a partial window.
     outcome = local(f"fi_rma_bw -p '{provider}' -e {endpoint} -o {op} --direction {direction} "
-                    f"-s {address} -S l:{','.join(map(str, SIZES))} -I 65 -W 64 -w 130").ok()
+                    f"-s {address} -S l:{','.join(map(str, SIZES))} -I 65 -W 64 -w 130",
+                    SOCKETS_LEAK if (provider, endpoint) == ("sockets", "msg") else None).ok()
     assert [result["size"] for result in outcome.results] == SIZES
     for result in outcome.results:
         assert (result["op"], result["direction"]) == (op, direction)

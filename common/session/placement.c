@@ -138,6 +138,9 @@ int placement_auto(struct config *cfg, const struct fi_info *info, const struct 
 	if (hwloc_topology_init(&topology))
 		return fail_errno(err, errno, "--pin-core auto cannot start hwloc");
 	hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+	/* These would connect to X displays and start OpenCL, only to find the same PCI devices. */
+	hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "gl");
+	hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "opencl");
 	if (hwloc_topology_load(topology)) {
 		error_set_errno(err, errno, "--pin-core auto cannot read the topology");
 	} else {
