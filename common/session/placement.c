@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/arith.h"
 #include "base/sysfile.h"
 #include "config/lists.h"
 
@@ -132,15 +133,17 @@ hwloc_const_cpuset_t placement_near(hwloc_topology_t topology, const struct fi_i
 int placement_auto(struct config *cfg, const struct fi_info *info, const struct device *device,
 		   const cpu_set_t *taken, struct error *err)
 {
+	/* sysfs has every PCI device. These would leak, connect to X displays, and start OpenCL. */
+	static const char *const needless[] = { "pci", "gl", "opencl" };
 	cpu_set_t allowed = allowed_cpus();
 	hwloc_topology_t topology;
 
 	if (hwloc_topology_init(&topology))
 		return fail_errno(err, errno, "--pin-core auto cannot start hwloc");
 	hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-	/* These would connect to X displays and start OpenCL, only to find the same PCI devices. */
-	hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "gl");
-	hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "opencl");
+	for (size_t i = 0; i < LENGTH(needless); i++)
+		hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
+					      needless[i]);
 	if (hwloc_topology_load(topology)) {
 		error_set_errno(err, errno, "--pin-core auto cannot read the topology");
 	} else {
