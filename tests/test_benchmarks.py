@@ -131,6 +131,7 @@ def test_threads_of_two_sides_given_one_list_take_different_cores():
 @pytest.mark.parametrize("command, status, words", [
     ("fi_rdm_bw_mt -g", 1, "two threads"),
     ("fi_rdm_bw_mt --use-fi-more", 1, "window above 1"),
+    ("fi_rdm_bw_mt -n 2 -a shared", 1, "needs its own"),
     ("fi_atomic_perf -p shm -o base -j 8", 61, "none can be injected"),
     ("fi_rma_scatter --use-fi-more", 1, "needs --merge"),
 ])

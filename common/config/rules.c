@@ -41,6 +41,8 @@ static const char *contradiction(const struct config *cfg, bool complete)
 		return "-j does not go with --use-fi-more: the inject calls take no flags";
 	if (cfg->av_name[0] && cfg->endpoint == ENDPOINT_MSG)
 		return "-a does not apply to -e msg: connected endpoints have no address vector";
+	if (cfg->av_name[0] && cfg->threads > 1)
+		return "-a names one address vector, but each thread (-n) needs its own";
 	if (cfg->device == UNSET && config_given(cfg, &cfg->device_indexes))
 		return "-i picks a device, so it needs -D";
 	if (cfg->device == UNSET && cfg->dmabuf)

@@ -98,19 +98,25 @@ static int connect_to_server(struct endpoint *ep, const struct endpoint_plan *pl
 	return await_event(ep, FI_CONNECTED, &entry);
 }
 
+/*
+ * The server inserts before it gives its own name, so the two never insert at once. On one host
+ * they share an address vector that -a names, and sockets would give both the same place in it.
+ */
 static int insert_peer(struct endpoint *ep, const struct endpoint_plan *plan)
 {
 	struct name name;
 
 	TRY(endpoint_create(ep, plan));
-	TRY(send_name(ep, &ep->ep->fid));
+	if (plan->is_client)
+		TRY(send_name(ep, &ep->ep->fid));
 	TRY(receive_name(ep, &name));
 
 	int count = fi_av_insert(ep->av, name.bytes, 1, &ep->peer, 0, NULL);
 
-	return count == 1 ? 0
-			  : endpoint_failed(ep, count < 0 ? count : -FI_EADDRNOTAVAIL,
-					    "fi_av_insert of the peer's address");
+	if (count != 1)
+		return endpoint_failed(ep, count < 0 ? count : -FI_EADDRNOTAVAIL,
+				       "fi_av_insert of the peer's address");
+	return plan->is_client ? 0 : send_name(ep, &ep->ep->fid);
 }
 
 int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan)
