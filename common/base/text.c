@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,6 +40,18 @@ bool text_among(const char *word, const char *alternatives)
 		if (!*next)
 			return false;
 	}
+}
+
+bool text_matches(const char *word, const char *patterns, char separator)
+{
+	char *copy = must(strdup(patterns)), *rest = copy;
+	bool matches = false;
+
+	while (rest && !matches)
+		matches = !fnmatch(text_trim(strsep(&rest, (char[]){ separator, '\0' })), word,
+				   FNM_CASEFOLD);
+	free(copy);
+	return matches;
 }
 
 unsigned text_distance(const char *a, const char *b)

@@ -14,6 +14,9 @@ void text_join(char *list, size_t size, const char *separator, const char *item)
 /* Whether `word` is one of `alternatives`, written "one|two", in any letter case. */
 bool text_among(const char *word, const char *alternatives);
 
+/* Whether `word` fits one of the shell patterns in a list, in any letter case. */
+bool text_matches(const char *word, const char *patterns, char separator);
+
 /* How many letters must change to turn one word into the other; large for long words. */
 unsigned text_distance(const char *a, const char *b);
 

@@ -15,10 +15,11 @@
 #define INDEXES_MAX 16
 #define TEXT_MAX 256
 #define PATH_TEXT_MAX 4096
-#define OPTIONS_MAX 96
+#define OPTIONS_MAX 128
+#define OWN_OPTIONS_MAX 12
 
 /* Each enum lists an option's words in the order of its row. */
-enum op {
+enum op_word {
 	OP_WRITE,
 	OP_WRITEDATA,
 	OP_READ,
@@ -108,6 +109,10 @@ enum option_group {
 	OPTS_DATAGRAM = 1 << 5,
 	OPTS_ATOMIC = 1 << 6,
 	OPTS_SCATTER = 1 << 7,
+	OPTS_BENCH = 1 << 8,
+	OPTS_CASES = 1 << 9, /* conformance programs */
+	OPTS_PAIR = 1 << 10, /* it has a peer */
+	OPTS_DATA = 1 << 11, /* it moves data */
 	OPTS_NO_PROGRAM = 1 << 30,
 };
 
@@ -126,20 +131,43 @@ struct core_list {
 	cpu_set_t cores;
 };
 
-/* A program's own default for an option. "a|b" also limits its words to those, a first. */
+/*
+ * Makes a program take an option, whatever its group. A value is its own default; "a|b" also
+ * limits the words to those, a first. Value and help may be NULL.
+ */
 struct setting {
-	const char *option, *value;
+	const char *option, *value, *help;
 };
+
+#define SETTINGS(...)                                                                              \
+	.settings = (const struct setting[])                                                       \
+	{                                                                                          \
+		__VA_ARGS__,                                                                       \
+		{                                                                                  \
+			NULL                                                                       \
+		}                                                                                  \
+	}
+
+struct option_row;
 
 struct program {
 	const char *name, *summary, *description;
 	unsigned options;
 	const struct setting *settings; /* ends with an empty one */
+	const struct option_row *own;   /* the same; options that no other program has */
+	const char *operand;            /* of a program without a peer, if it takes one */
+};
+
+union own_value {
+	uint64_t number;
+	bool flag;
+	char text[TEXT_MAX];
 };
 
 struct config {
 	const struct program *program;
-	char *given[OPTIONS_MAX]; /* by row, as typed here or by the peer */
+	/* This program's table: the options that it takes, then those that it refuses. */
+	struct option_row *rows, *refused, *rows_end;
 	char host[TEXT_MAX];
 
 	char source[TEXT_MAX], oob_address[TEXT_MAX];
@@ -166,6 +194,10 @@ struct config {
 	uint64_t format, expected_error;
 	bool machine_readable, debug_assert, help, version;
 	char output[PATH_TEXT_MAX];
+
+	bool list, strict, verbose;
+	char cases[TEXT_MAX], known_failures[PATH_TEXT_MAX];
+	union own_value own[OWN_OPTIONS_MAX];
 };
 
 /* Reads the whole command line, even past a mistake, so that --format holds for the error. */
@@ -185,7 +217,7 @@ bool config_given(const struct config *cfg, const void *field);
 const char *const *config_words(const struct config *cfg, const uint64_t *field);
 const char *config_word(const struct config *cfg, const uint64_t *field);
 
-void config_print_help(const struct program *program);
+void config_print_help(const struct config *cfg);
 
 static inline bool op_is_message(uint64_t op)
 {

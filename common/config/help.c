@@ -36,9 +36,9 @@ static const char *argument_name(const struct option_row *row)
 	return row->argument ? row->argument : by_type[row->type];
 }
 
-static void print_option(const struct option_row *row, const struct program *program)
+static void print_option(const struct option_row *row)
 {
-	char text[512], part[TEXT_MAX];
+	char text[640], part[320];
 	int column = printf("%s", row->letters[0] ? "  " : "      ");
 
 	for (const char *letter = row->letters; *letter; letter++)
@@ -53,28 +53,34 @@ static void print_option(const struct option_row *row, const struct program *pro
 
 	snprintf(text, sizeof(text), "%s", row->help);
 	if (row->words) {
-		option_list_words(row, program, part, sizeof(part));
+		option_list_words(row, part, sizeof(part));
 		text_join(text, sizeof(text), ": ", part);
 	}
-	if (option_default(row, program, part, sizeof(part))) {
+	if (option_default(row, part, sizeof(part))) {
 		text_join(text, sizeof(text), " (default ", part);
 		text_join(text, sizeof(text), "", ")");
 	}
 	print_wrapped(text, column, TEXT_COLUMN);
 }
 
-void config_print_help(const struct program *program)
+void config_print_help(const struct config *cfg)
 {
-	printf("Usage: %s [OPTION]...\n  or:  %s [OPTION]... HOST\n  or:  %s [OPTION]... --local\n",
-	       program->name, program->name, program->name);
-	printf("%s.\n\n", program->summary);
+	const struct program *program = cfg->program;
+	const char *name = program->name, *section = NULL;
+	bool has_peer = program->options & OPTS_PAIR;
+
+	printf("Usage: %s [OPTION]...\n", name);
+	if (has_peer || program->operand)
+		printf("  or:  %s [OPTION]... %s\n", name, has_peer ? "HOST" : program->operand);
+	printf("  or:  %s [OPTION]... --local\n%s.\n\n", name, program->summary);
 	print_wrapped(program->description, 0, 0);
-	puts("\nWithout a HOST it serves; with one it connects. An option that shapes the work\n"
-	     "holds for both sides when either gives it.");
-	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
-		if (row->section && option_applies(row, program))
+	if (has_peer)
+		puts("\nWithout a HOST it serves; with one it connects. An option that shapes the "
+		     "work\nholds for both sides when either gives it.");
+	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++) {
+		if (row->section != section)
 			printf("\n%s:\n", row->section);
-		if (option_applies(row, program))
-			print_option(row, program);
+		section = row->section;
+		print_option(row);
 	}
 }

@@ -40,13 +40,37 @@ struct option_row {
 	uint64_t min, max;
 	unsigned group;      /* 0: every program takes it */
 	const char *refusal; /* for programs outside the group */
+
+	/* In a program's table only. */
+	const char *word_limit; /* "a|b": the words that this program takes */
+	char *given;            /* as typed here or by the peer */
 };
+
+#define WORDS(...)                                                                                 \
+	.words = (const char *const[])                                                             \
+	{                                                                                          \
+		__VA_ARGS__, NULL                                                                  \
+	}
+
+/* A program's own options, whose letters override the shared ones. OWN(n) is `cfg->own[n]`. */
+#define OWN_OPTIONS(...)                                                                           \
+	.own = (const struct option_row[])                                                         \
+	{                                                                                          \
+		__VA_ARGS__,                                                                       \
+		{                                                                                  \
+			NULL                                                                       \
+		}                                                                                  \
+	}
+#define OWN(n) offsetof(struct config, own[n]), sizeof(union own_value)
 
 extern const struct option_row option_rows[];
 extern const size_t option_count;
 
-bool option_applies(const struct option_row *row, const struct program *program);
-const struct option_row *option_named(const struct program *program, const char *name);
+/* Makes the program's table, from its own options and the shared ones. */
+void table_build(struct config *cfg);
+
+/* NULL unless the program takes it. */
+struct option_row *option_named(const struct config *cfg, const char *name);
 
 /* The name that users know it by: "-W/--window". */
 struct option_title {
@@ -54,21 +78,18 @@ struct option_title {
 };
 struct option_title option_title(const struct option_row *row);
 
-/* The program's default or else the table's, written to `text`; false if there is none. */
-bool option_default(const struct option_row *row, const struct program *program, char *text,
-		    size_t size);
+/* The default, written to `text`; false if there is none. */
+bool option_default(const struct option_row *row, char *text, size_t size);
 
 /* The words that this program takes for a TYPE_WORD option, as a list for people. */
-void option_list_words(const struct option_row *row, const struct program *program, char *list,
-		       size_t size);
+void option_list_words(const struct option_row *row, char *list, size_t size);
 
 /* Parses `text` into the row's field. */
 int option_set(const struct option_row *row, struct config *cfg, const char *text,
 	       struct error *err);
 
 /* The same, and remembers that it was asked for. */
-int option_give(const struct option_row *row, struct config *cfg, const char *text,
-		struct error *err);
+int option_give(struct option_row *row, struct config *cfg, const char *text, struct error *err);
 
 /* The value in force. */
 json_t *option_json(const struct option_row *row, const struct config *cfg);

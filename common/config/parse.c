@@ -15,17 +15,17 @@ struct getopt_spec {
 	struct option longs[OPTIONS_MAX + 1];
 };
 
-static void build_spec(struct getopt_spec *spec)
+static void build_spec(struct getopt_spec *spec, const struct config *cfg)
 {
 	/* '-' hands over operands in place, whatever POSIXLY_CORRECT says; ':' keeps it quiet. */
 	*spec = (struct getopt_spec){ .letters = "-:" };
-	for (size_t i = 0; i < option_count; i++) {
-		const struct option_row *row = &option_rows[i];
+	for (const struct option_row *row = cfg->rows; row < cfg->rows_end; row++) {
+		int i = (int)(row - cfg->rows);
 		int argument = row->type == TYPE_FLAG ? no_argument
 			       : row->bare            ? optional_argument
 						      : required_argument;
 
-		spec->longs[i] = (struct option){ row->name, argument, NULL, FIRST_LONG + (int)i };
+		spec->longs[i] = (struct option){ row->name, argument, NULL, FIRST_LONG + i };
 		for (const char *letter = row->letters; *letter; letter++) {
 			char entry[4];
 
@@ -35,22 +35,22 @@ static void build_spec(struct getopt_spec *spec)
 	}
 }
 
-static const struct option_row *row_for(int code)
+static struct option_row *row_for(const struct config *cfg, int code)
 {
 	if (code >= FIRST_LONG)
-		return &option_rows[code - FIRST_LONG];
-	for (size_t i = 0; code && i < option_count; i++)
-		if (strchr(option_rows[i].letters, code))
-			return &option_rows[i];
+		return &cfg->rows[code - FIRST_LONG];
+	for (struct option_row *row = cfg->rows; code && row < cfg->rows_end; row++)
+		if (strchr(row->letters, code))
+			return row;
 	return NULL;
 }
 
 static void set_defaults(struct config *cfg, struct error *err)
 {
-	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
+	for (const struct option_row *row = cfg->rows; row < cfg->rows_end; row++) {
 		char text[TEXT_MAX];
 
-		if (option_default(row, cfg->program, text, sizeof(text)))
+		if (option_default(row, text, sizeof(text)))
 			option_set(row, cfg, text, err);
 		else if (row->type >= TYPE_COUNT && row->type <= TYPE_WORD)
 			*(uint64_t *)((char *)cfg + row->offset) = UNSET;
@@ -58,7 +58,7 @@ static void set_defaults(struct config *cfg, struct error *err)
 	cfg->sizes.is_preset = true;
 }
 
-static void refuse_unknown(const struct program *program, const char *word, struct error *err)
+static void refuse_unknown(const struct config *cfg, const char *word, struct error *err)
 {
 	const char *nearest = NULL;
 	unsigned distance = 3;
@@ -66,8 +66,8 @@ static void refuse_unknown(const struct program *program, const char *word, stru
 
 	word += strspn(word, "-");
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word, "="), word);
-	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++) {
-		if (option_applies(row, program) && text_distance(name, row->name) < distance) {
+	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++) {
+		if (text_distance(name, row->name) < distance) {
 			distance = text_distance(name, row->name);
 			nearest = row->name;
 		}
@@ -89,7 +89,10 @@ static void take_host(struct config *cfg, const char *operand, struct error *err
 		host[length - 1] = '\0';
 		host++;
 	}
-	if (cfg->host[0])
+	if (!(cfg->program->options & OPTS_PAIR) && !cfg->program->operand)
+		error_set(err, STATUS_FAILED, "'%.100s': %s has no peer, so it takes no host", host,
+			  cfg->program->name);
+	else if (cfg->host[0])
 		error_set(err, STATUS_FAILED, "two hosts, '%s' and '%s'; a client takes one",
 			  cfg->host, host);
 	else if (!length || length >= sizeof(cfg->host))
@@ -102,10 +105,10 @@ static void take_host(struct config *cfg, const char *operand, struct error *err
 	free(copy);
 }
 
-static void take_option(struct config *cfg, const struct option_row *row, const char *argument,
+static void take_option(struct config *cfg, struct option_row *row, const char *argument,
 			struct error *err)
 {
-	if (!option_applies(row, cfg->program))
+	if (row >= cfg->refused)
 		error_set(err, STATUS_FAILED, "%s does not apply to %s%s%s", option_title(row).text,
 			  cfg->program->name, row->refusal ? ": " : "",
 			  row->refusal ? row->refusal : "");
@@ -123,12 +126,13 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 
 	memset(cfg, 0, sizeof(*cfg));
 	cfg->program = program;
+	table_build(cfg);
 	set_defaults(cfg, err);
-	build_spec(&spec);
+	build_spec(&spec, cfg);
 	optind = 0;
 	while ((code = getopt_long(argc, argv, spec.letters, spec.longs, NULL)) != -1) {
 		bool mistake = code == '?' || code == ':';
-		const struct option_row *row = row_for(mistake ? optopt : code);
+		struct option_row *row = row_for(cfg, mistake ? optopt : code);
 
 		if (code == 1)
 			take_host(cfg, optarg, err);
@@ -140,7 +144,7 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 		else if (optopt)
 			error_set(err, STATUS_FAILED, "unknown option -%c; -h lists them", optopt);
 		else
-			refuse_unknown(program, argv[optind - 1], err);
+			refuse_unknown(cfg, argv[optind - 1], err);
 	}
 	while (optind < argc)
 		take_host(cfg, argv[optind++], err);
@@ -151,6 +155,7 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 
 void config_free(struct config *cfg)
 {
-	for (size_t i = 0; i < option_count; i++)
-		free(cfg->given[i]);
+	for (struct option_row *row = cfg->rows; row < cfg->rows_end; row++)
+		free(row->given);
+	free(cfg->rows);
 }

@@ -8,7 +8,7 @@ static const char *contradiction(const struct config *cfg, bool complete)
 {
 	bool injects = cfg->inject != UNSET && cfg->inject > 0;
 
-	if (cfg->local && cfg->host[0])
+	if (cfg->local && cfg->host[0] && (cfg->program->options & OPTS_PAIR))
 		return "--local starts its own server, so it takes no host";
 	if (cfg->persistent && config_is_client(cfg))
 		return "--persistent is for a server, so it takes neither a host nor --local";

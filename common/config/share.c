@@ -11,9 +11,9 @@ json_t *config_offer(const struct config *cfg)
 {
 	json_t *offer = json_object();
 
-	for (size_t i = 0; i < option_count; i++)
-		if (cfg->given[i] && option_rows[i].scope == SCOPE_BOTH)
-			json_object_set_new(offer, option_rows[i].name, text_json(cfg->given[i]));
+	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++)
+		if (row->given && row->scope == SCOPE_BOTH)
+			json_object_set_new(offer, row->name, text_json(row->given));
 	return offer;
 }
 
@@ -38,13 +38,13 @@ int config_accept(struct config *cfg, json_t *offer, bool is_client, struct erro
 	json_t *value;
 
 	json_object_foreach (offer, name, value) {
-		const struct option_row *row = option_named(cfg->program, name);
+		struct option_row *row = option_named(cfg, name);
 		const char *theirs = json_string_value(value);
 
 		if (!row || row->scope != SCOPE_BOTH || !theirs)
 			return fail(err, STATUS_FAILED, "the peer may not set '%.60s' here", name);
 
-		const char *ours = cfg->given[row - option_rows];
+		const char *ours = row->given;
 		char difference[256];
 		bool same;
 
@@ -68,8 +68,7 @@ json_t *config_record(const struct config *cfg)
 {
 	json_t *record = json_object();
 
-	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
-		if (option_applies(row, cfg->program))
-			json_object_set_new(record, row->name, option_json(row, cfg));
+	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++)
+		json_object_set_new(record, row->name, option_json(row, cfg));
 	return record;
 }

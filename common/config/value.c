@@ -12,19 +12,6 @@
 #include "base/units.h"
 #include "config/lists.h"
 
-bool option_applies(const struct option_row *row, const struct program *program)
-{
-	return !row->group || (row->group & program->options);
-}
-
-const struct option_row *option_named(const struct program *program, const char *name)
-{
-	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
-		if (!strcmp(row->name, name) && option_applies(row, program))
-			return row;
-	return NULL;
-}
-
 struct option_title option_title(const struct option_row *row)
 {
 	struct option_title title;
@@ -36,70 +23,56 @@ struct option_title option_title(const struct option_row *row)
 	return title;
 }
 
-static const char *program_setting(const struct option_row *row, const struct program *program)
-{
-	for (const struct setting *s = program->settings; s && s->option; s++)
-		if (!strcmp(s->option, row->name))
-			return s->value;
-	return NULL;
-}
-
 static const char *first_alternative(const char *alternatives, char *text, size_t size)
 {
 	snprintf(text, size, "%.*s", (int)strcspn(alternatives, "|"), alternatives);
 	return text;
 }
 
-bool option_default(const struct option_row *row, const struct program *program, char *text,
-		    size_t size)
+bool option_default(const struct option_row *row, char *text, size_t size)
 {
-	const char *value = program_setting(row, program);
-
-	if (!value)
-		value = row->fallback;
-	if (value)
-		first_alternative(value, text, size);
-	return value;
+	if (row->fallback)
+		first_alternative(row->fallback, text, size);
+	return row->fallback;
 }
 
-static bool takes_word(const struct option_row *row, const struct program *program, size_t index)
+static bool takes_word(const struct option_row *row, size_t index)
 {
-	const char *limit = program_setting(row, program);
 	char word[32];
 
-	return !limit ||
-	       text_among(first_alternative(row->words[index], word, sizeof(word)), limit);
+	return !row->word_limit ||
+	       text_among(first_alternative(row->words[index], word, sizeof(word)),
+			  row->word_limit);
 }
 
-void option_list_words(const struct option_row *row, const struct program *program, char *list,
-		       size_t size)
+void option_list_words(const struct option_row *row, char *list, size_t size)
 {
 	char word[32];
 
 	list[0] = '\0';
 	for (size_t i = 0; row->words[i]; i++)
-		if (takes_word(row, program, i))
+		if (takes_word(row, i))
 			text_join(list, size, ", ",
 				  first_alternative(row->words[i], word, sizeof(word)));
 }
 
 /* The parsers below write what is wrong to `why` if it has to be composed. */
 struct why {
-	char text[256];
+	char text[400];
 };
 
 static const char *set_word(const struct option_row *row, const struct program *program,
 			    const char *text, uint64_t *field, struct why *why)
 {
-	char list[200];
+	char list[320];
 
 	for (size_t i = 0; row->words[i]; i++) {
-		if (text_among(text, row->words[i]) && takes_word(row, program, i)) {
+		if (text_among(text, row->words[i]) && takes_word(row, i)) {
 			*field = i;
 			return NULL;
 		}
 	}
-	option_list_words(row, program, list, sizeof(list));
+	option_list_words(row, list, sizeof(list));
 	snprintf(why->text, sizeof(why->text), "%s takes %s", program->name, list);
 	return why->text;
 }
@@ -190,14 +163,11 @@ int option_set(const struct option_row *row, struct config *cfg, const char *tex
 	return 0;
 }
 
-int option_give(const struct option_row *row, struct config *cfg, const char *text,
-		struct error *err)
+int option_give(struct option_row *row, struct config *cfg, const char *text, struct error *err)
 {
-	char **given = &cfg->given[row - option_rows];
-
 	TRY(option_set(row, cfg, text, err));
-	free(*given);
-	*given = must(strdup(text));
+	free(row->given);
+	row->given = must(strdup(text));
 	return 0;
 }
 
@@ -225,7 +195,7 @@ json_t *option_json(const struct option_row *row, const struct config *cfg)
 	case TYPE_PROVIDER:
 		return text_json(*(const char *)field ? field : NULL);
 	case TYPE_CORES:
-		return text_json(cfg->given[row - option_rows]);
+		return text_json(row->given);
 	case TYPE_SIZES:
 		return list_json(sizes->bytes, sizes->count);
 	case TYPE_INDEXES:
@@ -243,7 +213,7 @@ json_t *option_json(const struct option_row *row, const struct config *cfg)
 
 static const struct option_row *row_of(const struct config *cfg, const void *field)
 {
-	const struct option_row *row = option_rows;
+	const struct option_row *row = cfg->rows;
 
 	while ((const char *)cfg + row->offset != field)
 		row++;
@@ -252,7 +222,7 @@ static const struct option_row *row_of(const struct config *cfg, const void *fie
 
 bool config_given(const struct config *cfg, const void *field)
 {
-	return cfg->given[row_of(cfg, field) - option_rows];
+	return row_of(cfg, field)->given;
 }
 
 const char *const *config_words(const struct config *cfg, const uint64_t *field)

@@ -220,6 +220,11 @@ static json_t *take_mail(struct channel *ch, bool *stopped)
 	return message;
 }
 
+json_t *channel_take(struct channel *ch)
+{
+	return take_mail(ch, &(bool){ false });
+}
+
 int channel_receive(struct channel *ch, const char *type, json_t **body)
 {
 	uint64_t spin_until = now_ns() + SPIN_NS;

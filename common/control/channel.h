@@ -48,6 +48,9 @@ int channel_send(struct channel *ch, const char *type, json_t *body);
 /* Waits for the next message, which must be of this type. The caller owns `*body`. */
 int channel_receive(struct channel *ch, const char *type, json_t **body);
 
+/* The next message of any type, which the caller then owns; NULL if none has come. */
+json_t *channel_take(struct channel *ch);
+
 /* Receives a message and reads it as json_unpack would. For numbers and booleans only. */
 int channel_unpack(struct channel *ch, const char *type, const char *format, ...);
 

@@ -58,3 +58,13 @@ int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *
 	}
 	return judge(outcome, name, err);
 }
+
+int child_fork_briefly(uint64_t patience_ns, struct error *err)
+{
+	pid_t pid;
+
+	TRY(child_fork(&pid, err));
+	if (!pid)
+		_exit(0);
+	return child_reap(pid, patience_ns, "the child of -K", err);
+}

@@ -14,3 +14,6 @@ int child_await(pid_t pid, const char *name, struct error *err);
 
 /* The same, but kills it if it takes longer than this. */
 int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *err);
+
+/* -K: some providers' registered memory does not survive a fork unless they prepare for it. */
+int child_fork_briefly(uint64_t patience_ns, struct error *err);

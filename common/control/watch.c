@@ -10,17 +10,10 @@
 #include "base/clock.h"
 #include "control/signals.h"
 
-#define TICK_MS 100
-
 /* How long the main thread has to notice that the channel was stopped. */
 #define GRACE_NS NS_PER_S
 
-/* For how long each of these has been going on. */
-struct spans {
-	uint64_t silent, stalled, ignored, closing;
-};
-
-static void judge(struct channel *ch, const struct spans *spans)
+static void judge(struct channel *ch, const struct vigil *spans)
 {
 	struct error signal = { 0 };
 
@@ -37,7 +30,23 @@ static void judge(struct channel *ch, const struct spans *spans)
 			     ch->peer, seconds_of(ch->timeout_ns));
 }
 
-static void give_up_if_stuck(struct watch *watch, const struct spans *spans)
+bool vigil_keep(struct vigil *spans, struct channel *ch)
+{
+	/* Time that this process spent suspended is not the peer's fault. */
+	uint64_t now = now_ns();
+	uint64_t step = spans->before ? min_u64(now - spans->before, TICK_MS * NS_PER_MS * 2) : 0;
+	struct pulse pulse = channel_pulse(ch);
+
+	spans->before = now;
+	spans->silent = pulse.heard ? 0 : spans->silent + step;
+	spans->stalled = pulse.progress ? 0 : spans->stalled + step;
+	spans->ignored += ch->stopped ? step : 0;
+	spans->closing += ch->hung_up ? step : 0;
+	judge(ch, spans);
+	return !pulse.at_end;
+}
+
+static void give_up_if_stuck(struct watch *watch, const struct vigil *spans)
 {
 	struct channel *ch = watch->channel;
 	struct error why = { 0 };
@@ -61,26 +70,18 @@ static void *keep_watch(void *argument)
 	struct pollfd fds[] = { { watch->quit_fd, POLLIN, 0 },
 				{ ch->fd, POLLRDHUP, 0 },
 				{ watch->signal_fd, POLLIN, 0 } };
-	struct spans spans = { 0 };
+	struct vigil spans = { 0 };
 
 	/* The kernel counts references on every socket call while a descriptor table is shared. */
 	unshare(CLONE_FILES);
 
-	for (uint64_t before = now_ns(); !fds[0].revents; poll(fds, LENGTH(fds), TICK_MS)) {
-		/* Time that this process spent suspended is not the peer's fault. */
-		uint64_t now = now_ns(), step = min_u64(now - before, TICK_MS * NS_PER_MS * 2);
-		struct pulse pulse = channel_pulse(ch);
+	for (; !fds[0].revents; poll(fds, LENGTH(fds), TICK_MS)) {
+		bool is_open = vigil_keep(&spans, ch);
 
-		before = now;
-		spans.silent = pulse.heard ? 0 : spans.silent + step;
-		spans.stalled = pulse.progress ? 0 : spans.stalled + step;
-		spans.ignored += ch->stopped ? step : 0;
-		spans.closing += ch->hung_up ? step : 0;
-		judge(ch, &spans);
 		give_up_if_stuck(watch, &spans);
 		watch->tick(watch->context);
 		/* Both stay readable, and poll passes over a negative descriptor. */
-		if (pulse.at_end)
+		if (!is_open)
 			fds[1].fd = -1;
 		if (fds[2].revents)
 			fds[2].fd = -1;

@@ -7,6 +7,20 @@
 
 #include "control/channel.h"
 
+#define TICK_MS 100
+
+/* For how long each of these has been going on. */
+struct vigil {
+	uint64_t silent, stalled, ignored, closing;
+	uint64_t before;
+};
+
+/*
+ * One tick of the watch, for a process that never waits inside a provider and so needs no thread.
+ * Returns false once nothing more can come from the peer.
+ */
+bool vigil_keep(struct vigil *spans, struct channel *ch);
+
 struct watch {
 	/* Both are called on the watch thread, which has only the descriptors of its start. */
 	void (*tick)(void *context); /* ten times a second */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/layout.h"
-#include "fabric/region.h"
+#include "fabric/endpoint.h"
 
 /* The shape of the slots, which is the same at both ends. */
 struct slots {

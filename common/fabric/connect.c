@@ -4,46 +4,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "fabric/completion.h"
-#include "fabric/provider.h"
-
-/* ucx has the longest names, at 1024 bytes. */
-#define NAME_MAX_BYTES 4096
-
-struct name {
-	size_t size;
-	/* Zero beyond `size`, so that a provider cannot read past a short one. */
-	_Alignas(8) char bytes[NAME_MAX_BYTES + 1];
-};
+#include "fabric/name.h"
 
 static int send_name(struct endpoint *ep, struct fid *object)
 {
-	struct name name = { .size = NAME_MAX_BYTES };
+	struct name name;
 
-	TRY(required(fi_getname(object, name.bytes, &name.size), "fi_getname", ep->err));
-
-	const char *file = strstr(name.bytes, "://");
-
-	if (provider_is_shm(ep->info) && file)
-		snprintf(ep->shm_name, sizeof(ep->shm_name), "%.255s", file + 3);
-	return channel_send(ep->channel, "name",
-			    json_pack("{s:o}", "name", hex_json(name.bytes, name.size)));
-}
-
-static int receive_name(struct endpoint *ep, struct name *name)
-{
-	const char *hex;
-	json_t *body;
-
-	memset(name, 0, sizeof(*name));
-	TRY(channel_receive(ep->channel, "name", &body));
-
-	bool valid = !json_unpack(body, "{s:s}", "name", &hex) &&
-		     hex_decode(hex, name->bytes, NAME_MAX_BYTES, &name->size) && name->size;
-
-	json_decref(body);
-	return valid ? 0 : channel_malformed(ep->channel, "name");
+	TRY(name_of(object, &name, ep->err));
+	snprintf(ep->shm_name, sizeof(ep->shm_name), "%.255s", name_file(&name, ep->info));
+	return name_send(ep->channel, &name);
 }
 
 static int await_event(struct endpoint *ep, uint32_t expected, struct fi_eq_cm_entry *entry)
@@ -88,11 +58,8 @@ static int connect_to_server(struct endpoint *ep, const struct endpoint_plan *pl
 	struct fi_eq_cm_entry entry;
 	struct name name;
 
-	TRY(receive_name(ep, &name));
-	/* verbs resolves its route when the endpoint is opened. */
-	free(ep->info->dest_addr);
-	ep->info->dest_addr = memcpy(must(malloc(name.size)), name.bytes, name.size);
-	ep->info->dest_addrlen = name.size;
+	TRY(name_receive(ep->channel, &name));
+	name_aim(&name, ep->info);
 	TRY(endpoint_create(ep, plan));
 	TRY(required(fi_connect(ep->ep, name.bytes, NULL, 0), "fi_connect", ep->err));
 	return await_event(ep, FI_CONNECTED, &entry);
@@ -109,7 +76,7 @@ static int insert_peer(struct endpoint *ep, const struct endpoint_plan *plan)
 	TRY(endpoint_create(ep, plan));
 	if (plan->is_client)
 		TRY(send_name(ep, &ep->ep->fid));
-	TRY(receive_name(ep, &name));
+	TRY(name_receive(ep->channel, &name));
 
 	int count = fi_av_insert(ep->av, name.bytes, 1, &ep->peer, 0, NULL);
 

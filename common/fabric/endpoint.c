@@ -169,6 +169,8 @@ int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
 			     "an event queue on the domain (-Q)", ep->err));
 	TRY(open_queues(ep, plan));
 	TRY(required(fi_endpoint(ep->domain, info, &ep->ep, NULL), "fi_endpoint", ep->err));
+	ep->registrar =
+		(struct registrar){ ep->cfg, ep->info, ep->domain, ep->ep, ep->channel, ep->err };
 	TRY(open_receiver(ep));
 	TRY(ep->cfg->endpoint == ENDPOINT_MSG ? bind_to(ep, ep->ep, &ep->eq->fid, 0)
 					      : open_address_vector(ep));

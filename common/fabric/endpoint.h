@@ -1,9 +1,7 @@
 /* One endpoint with all that it needs, used by one thread. */
 #pragma once
 
-#include "config/config.h"
-#include "control/channel.h"
-#include "fabric/api.h"
+#include "fabric/region.h"
 
 /* What the provider may use until an operation completes (FI_CONTEXT2, FI_ASYNC_IOV). */
 struct operation {
@@ -86,8 +84,7 @@ struct endpoint {
 	struct fid_av *av;
 	struct fid_pep *listener;
 	size_t send_prefix, receive_prefix, inject_limit, size_limit;
-	uint32_t keys_requested;
-	bool needs_dmabuf; /* plain registration of device memory failed */
+	struct registrar registrar;
 	char shm_name[TEXT_MAX];
 };
 

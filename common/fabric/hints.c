@@ -70,12 +70,14 @@ static void add_features(struct draft *draft, const struct needs *needs)
 		hints->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
 	if (wants(draft, needs->cq_data, "remote CQ data", ""))
 		hints->domain_attr->cq_data_size = 4;
-	if (wants(draft, needs->send_order, "ordered sends (FI_ORDER_SAS)", ""))
-		hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_SAS;
+	if (wants(draft, needs->order, "the order ", fi_tostr(&needs->order, FI_TYPE_MSG_ORDER)))
+		hints->tx_attr->msg_order = hints->rx_attr->msg_order = needs->order;
 	if (wants(draft, needs->level, "", fi_tostr(&needs->level, FI_TYPE_OP_FLAGS)))
 		hints->tx_attr->op_flags = needs->level;
 	if (wants(draft, needs->largest, "transfers of the largest size", ""))
 		hints->ep_attr->max_msg_size = needs->largest;
+	if (needs->refine && wants(draft, true, needs->feature, ""))
+		needs->refine(hints, cfg);
 }
 
 static void add_choices(struct draft *draft, const struct needs *needs)
@@ -132,6 +134,24 @@ static struct fi_info *keep_named(struct fi_info *list, const struct fi_info *hi
 	return list;
 }
 
+static void draft_hints(const struct needs *needs, struct draft *draft)
+{
+	draft->hints = must(fi_allocinfo());
+	offer_modes(draft->hints, needs->cfg);
+	if (needs->provider)
+		draft->hints->fabric_attr->prov_name = must(strdup(needs->provider));
+	add_features(draft, needs);
+	add_choices(draft, needs);
+}
+
+struct fi_info *needs_hints(const struct needs *needs)
+{
+	struct draft draft = { .limit = UINT_MAX };
+
+	draft_hints(needs, &draft);
+	return draft.hints;
+}
+
 /* Every match of the first `draft->limit` needs. */
 static struct fi_info *ask(const struct needs *needs, struct draft *draft)
 {
@@ -139,12 +159,7 @@ static struct fi_info *ask(const struct needs *needs, struct draft *draft)
 	struct fi_info *list = NULL;
 	char service[8];
 
-	draft->hints = must(fi_allocinfo());
-	offer_modes(draft->hints, needs->cfg);
-	if (needs->provider)
-		draft->hints->fabric_attr->prov_name = must(strdup(needs->provider));
-	add_features(draft, needs);
-	add_choices(draft, needs);
+	draft_hints(needs, draft);
 	snprintf(service, sizeof(service), "%u", address_port(&needs->source));
 
 	bool bound = wants(draft, needs->source.any.sa_family, "the address ", node.text);
@@ -201,13 +216,17 @@ int needs_explain(const struct needs *needs, struct error *err)
 		if (!list || draft.count < limit)
 			break;
 	}
-	list_able_providers(*needs, able, sizeof(able));
-	return fail(err, STATUS_UNSUPPORTED, "%s%s%s %s%s; %s%s",
-		    needs->provider ? "provider " : "no provider",
-		    needs->provider ? needs->provider : "",
-		    needs->provider ? " does not offer" : " offers", draft.last,
-		    withheld ? ", given the modes withheld by -M or --no-rx-cq-data" : "",
-		    able[0] ? "providers that meet this run's needs: "
-			    : "no provider here meets this run's needs",
-		    able);
+	error_set(err, STATUS_UNSUPPORTED, "%s%s%s %s%s",
+		  needs->provider ? "provider " : "no provider",
+		  needs->provider ? needs->provider : "",
+		  needs->provider ? " does not offer" : " offers", draft.last,
+		  withheld ? ", given the modes withheld by -M or --no-rx-cq-data" : "");
+	if (cfg->program->options & OPTS_BENCH) {
+		list_able_providers(*needs, able, sizeof(able));
+		text_join(err->text, sizeof(err->text), "; ",
+			  able[0] ? "providers that meet this run's needs: "
+				  : "no provider here meets this run's needs");
+		text_join(err->text, sizeof(err->text), "", able);
+	}
+	return error_status(err);
 }

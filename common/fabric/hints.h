@@ -13,11 +13,14 @@ struct needs {
 	uint64_t caps;
 	uint64_t largest; /* transfer size; 0 if any limit will do */
 	bool cq_data;     /* remote CQ data */
-	bool send_order;  /* FI_ORDER_SAS */
+	uint64_t order;   /* bits of msg_order */
 	uint64_t level;   /* a completion level such as FI_DELIVERY_COMPLETE, or 0 */
 	bool direct;      /* either side hands device memory to the provider */
 	bool remote_peer; /* the peers share no memory */
 	bool unified_progress;
+	/* Asks for anything else; `feature` is its name for people. */
+	void (*refine)(struct fi_info *hints, const struct config *cfg);
+	const char *feature;
 	const char *provider; /* NULL: any */
 	char first_choice[TEXT_MAX];
 	struct address source; /* AF_UNSPEC: the provider's choice */
@@ -26,8 +29,11 @@ struct needs {
 /* The API version in use: the lower of the headers' and the library's. */
 uint32_t api_version(void);
 
+/* The hints that say all this, but for the address. The caller frees them. */
+struct fi_info *needs_hints(const struct needs *needs);
+
 /* The best match, or NULL. The caller frees it. */
 struct fi_info *needs_match(const struct needs *needs);
 
-/* Fails with the first need that cannot be met, and the providers that meet them all. */
+/* Fails with the first need that cannot be met and, for a benchmark, who would meet them all. */
 int needs_explain(const struct needs *needs, struct error *err);

@@ -48,11 +48,9 @@ int provider_check_name(const char *name, struct error *err)
 	char copy[TEXT_MAX], *rest = copy;
 	int status = 0;
 
-	if (!*name)
-		return 0;
 	snprintf(copy, sizeof(copy), "%s", name);
 	fi_getinfo(api_version(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &present);
-	while (rest && !status) {
+	while (*name && rest && !status) {
 		const char *layer = strsep(&rest, ";");
 
 		status = check_one_name(layer + (*layer == '^'), present, err);
@@ -149,7 +147,8 @@ static void prefer_unified_progress(struct needs *needs, struct fi_info **info)
 
 	unified.unified_progress = true;
 	if (is_manual && fi_version() >= FI_VERSION(2, 0) && cfg->data_progress == UNSET &&
-	    cfg->control_progress == UNSET && cfg->threading != THREADING_SAFE)
+	    cfg->control_progress == UNSET && cfg->threading != THREADING_SAFE &&
+	    (cfg->program->options & OPTS_BENCH))
 		upgrade(needs, &unified, info);
 }
 

@@ -6,7 +6,7 @@
 
 #define RAW_KEY_MAX 4096
 
-static int register_dmabuf(struct region *region, struct endpoint *ep, struct fi_mr_attr attr,
+static int register_dmabuf(struct region *region, struct registrar *at, struct fi_mr_attr attr,
 			   struct error *err)
 {
 #if HEADERS_AT_LEAST(1, 20)
@@ -19,30 +19,30 @@ static int register_dmabuf(struct region *region, struct endpoint *ep, struct fi
 	attr.dmabuf = &(struct fi_mr_dmabuf){ .fd = region->dmabuf_fd,
 					      .len = buffer->size,
 					      .base_addr = buffer->home };
-	return optional(fi_mr_regattr(ep->domain, &attr, FI_MR_DMABUF, &region->mr),
+	return optional(fi_mr_regattr(at->domain, &attr, FI_MR_DMABUF, &region->mr),
 			"registering device memory by dmabuf", err);
 #else
-	(void)region, (void)ep, (void)attr;
+	(void)region, (void)at, (void)attr;
 	return fail(err, STATUS_UNSUPPORTED, "that needs a build on libfabric 1.20 or later");
 #endif
 }
 
-static int register_device(struct region *region, struct endpoint *ep, struct fi_mr_attr attr)
+static int register_device(struct region *region, struct registrar *at, struct fi_mr_attr attr)
 {
 	static const enum fi_hmem_iface interfaces[DEVICE_KIND_COUNT] = {
 		FI_HMEM_CUDA, FI_HMEM_ROCR, FI_HMEM_ZE, FI_HMEM_NEURON, FI_HMEM_SYNAPSEAI
 	};
 	const struct device *device = region->buffer.device;
-	struct error *err = ep->err, second_try = { 0 };
+	struct error *err = at->err, second_try = { 0 };
 
 	attr.iface = interfaces[device->kind];
 	attr.device.cuda = device->index; /* every member of that union is this int */
 	TRY(device->driver->enter(device, err));
-	if (ep->cfg->dmabuf || ep->needs_dmabuf)
-		return register_dmabuf(region, ep, attr, err);
+	if (at->cfg->dmabuf || at->needs_dmabuf)
+		return register_dmabuf(region, at, attr, err);
 
 	/* shm shares device memory by IPC only with this flag. */
-	int code = fi_mr_regattr(ep->domain, &attr, FI_HMEM_DEVICE_ONLY, &region->mr);
+	int code = fi_mr_regattr(at->domain, &attr, FI_HMEM_DEVICE_ONLY, &region->mr);
 
 	if (!code)
 		return 0;
@@ -50,11 +50,11 @@ static int register_device(struct region *region, struct endpoint *ep, struct fi
 		return fail(err, STATUS_UNSUPPORTED,
 			    "-D %s: this libfabric was built without support for it, or could not "
 			    "load its libraries; build libfabric --with-%s, or add --stage",
-			    config_word(ep->cfg, &ep->cfg->device),
-			    config_word(ep->cfg, &ep->cfg->device));
+			    config_word(at->cfg, &at->cfg->device),
+			    config_word(at->cfg, &at->cfg->device));
 	/* Without the peer-memory kernel module, dmabuf is the only way in. */
-	ep->needs_dmabuf = !register_dmabuf(region, ep, attr, &second_try);
-	if (ep->needs_dmabuf)
+	at->needs_dmabuf = !register_dmabuf(region, at, attr, &second_try);
+	if (at->needs_dmabuf)
 		return 0;
 	return fail(err, STATUS_UNSUPPORTED,
 		    "the provider cannot register device memory (%s), nor by dmabuf (%s); load the "
@@ -62,21 +62,21 @@ static int register_device(struct region *region, struct endpoint *ep, struct fi
 		    fi_strerror(-code), second_try.text);
 }
 
-static int register_host(struct region *region, struct endpoint *ep, const struct fi_mr_attr *attr)
+static int register_host(struct region *region, struct registrar *at, const struct fi_mr_attr *attr)
 {
-	int code = fi_mr_regattr(ep->domain, attr, 0, &region->mr);
+	int code = fi_mr_regattr(at->domain, attr, 0, &region->mr);
 
 	if (code == -FI_ENOMEM)
-		return fail(ep->err, FI_ENOMEM,
+		return fail(at->err, FI_ENOMEM,
 			    "cannot register %zu bytes; the limit on locked memory (ulimit -l) may "
 			    "be too low",
 			    region->buffer.size);
-	return required(code, "fi_mr_regattr", ep->err);
+	return required(code, "fi_mr_regattr", at->err);
 }
 
-int region_register(struct region *region, struct endpoint *ep, uint64_t access)
+int region_register(struct region *region, struct registrar *at, uint64_t access)
 {
-	int mode = ep->info->domain_attr->mr_mode;
+	int mode = at->info->domain_attr->mr_mode;
 	bool direct = buffer_is_direct(&region->buffer), described = direct || (mode & FI_MR_LOCAL);
 	struct iovec memory = { region->buffer.wire, region->buffer.size };
 
@@ -84,17 +84,17 @@ int region_register(struct region *region, struct endpoint *ep, uint64_t access)
 		return 0;
 	/* A region that is registered again keeps its key, so that keys never run out. */
 	if (!region->requested_key)
-		region->requested_key = ++ep->keys_requested;
+		region->requested_key = ++at->keys_requested;
 
 	struct fi_mr_attr attr = { .mr_iov = &memory,
 				   .iov_count = 1,
 				   .access = access,
 				   .requested_key = region->requested_key };
 
-	TRY(direct ? register_device(region, ep, attr) : register_host(region, ep, &attr));
+	TRY(direct ? register_device(region, at, attr) : register_host(region, at, &attr));
 	if (mode & FI_MR_ENDPOINT) {
-		TRY(required(fi_mr_bind(region->mr, &ep->ep->fid, 0), "fi_mr_bind", ep->err));
-		TRY(required(fi_mr_enable(region->mr), "fi_mr_enable", ep->err));
+		TRY(required(fi_mr_bind(region->mr, &at->ep->fid, 0), "fi_mr_bind", at->err));
+		TRY(required(fi_mr_enable(region->mr), "fi_mr_enable", at->err));
 	}
 	region->descriptor = described ? fi_mr_desc(region->mr) : NULL;
 	return 0;
@@ -117,9 +117,9 @@ int region_unregister(struct region *region)
 	return code;
 }
 
-static int describe(struct endpoint *ep, const struct region *region, json_t **description)
+static int describe(struct registrar *at, const struct region *region, json_t **description)
 {
-	int mode = ep->info->domain_attr->mr_mode;
+	int mode = at->info->domain_attr->mr_mode;
 	uint64_t address = mode & FI_MR_VIRT_ADDR ? (uintptr_t)region->buffer.wire : 0;
 	uint64_t key = 0, raw_base = 0;
 	uint8_t raw[RAW_KEY_MAX];
@@ -128,7 +128,7 @@ static int describe(struct endpoint *ep, const struct region *region, json_t **d
 	if (region->mr && (mode & FI_MR_RAW)) {
 		raw_size = sizeof(raw);
 		TRY(required(fi_mr_raw_attr(region->mr, &raw_base, raw, &raw_size, 0),
-			     "fi_mr_raw_attr", ep->err));
+			     "fi_mr_raw_attr", at->err));
 	} else if (region->mr) {
 		key = fi_mr_key(region->mr);
 	}
@@ -138,7 +138,7 @@ static int describe(struct endpoint *ep, const struct region *region, json_t **d
 	return 0;
 }
 
-int region_exchange(struct endpoint *ep, const struct region *ours, struct remote_region *theirs)
+int region_exchange(struct registrar *at, const struct region *ours, struct remote_region *theirs)
 {
 	json_int_t address = 0, key = 0, raw_base = 0;
 	uint8_t raw[RAW_KEY_MAX] = { 0 };
@@ -146,8 +146,8 @@ int region_exchange(struct endpoint *ep, const struct region *ours, struct remot
 	json_t *description, *reply;
 	const char *hex;
 
-	TRY(describe(ep, ours, &description));
-	TRY(channel_exchange(ep->channel, "region", description, &reply));
+	TRY(describe(at, ours, &description));
+	TRY(channel_exchange(at->channel, "region", description, &reply));
 
 	bool valid = !json_unpack(reply, "{s:I,s:I,s:I,s:s}", "address", &address, "key", &key,
 				  "raw_base", &raw_base, "raw_key", &hex) &&
@@ -155,19 +155,19 @@ int region_exchange(struct endpoint *ep, const struct region *ours, struct remot
 
 	json_decref(reply);
 	if (!valid)
-		return channel_malformed(ep->channel, "region");
+		return channel_malformed(at->channel, "region");
 	*theirs = (struct remote_region){ (uint64_t)address, (uint64_t)key, false };
 	if (raw_size)
-		TRY(required(fi_mr_map_raw(ep->domain, (uint64_t)raw_base, raw, raw_size,
+		TRY(required(fi_mr_map_raw(at->domain, (uint64_t)raw_base, raw, raw_size,
 					   &theirs->key, 0),
-			     "fi_mr_map_raw", ep->err));
+			     "fi_mr_map_raw", at->err));
 	theirs->is_mapped = raw_size;
 	return 0;
 }
 
-void region_forget(struct endpoint *ep, struct remote_region *remote)
+void region_forget(struct registrar *at, struct remote_region *remote)
 {
 	if (remote->is_mapped)
-		fi_mr_unmap_key(ep->domain, remote->key);
+		fi_mr_unmap_key(at->domain, remote->key);
 	remote->is_mapped = false;
 }

@@ -1,8 +1,21 @@
 /* Registered memory, here and at the peer. */
 #pragma once
 
-#include "fabric/endpoint.h"
+#include "control/channel.h"
+#include "fabric/api.h"
 #include "memory/buffer.h"
+
+/* Where regions are registered. */
+struct registrar {
+	const struct config *cfg;
+	const struct fi_info *info;
+	struct fid_domain *domain;
+	struct fid_ep *ep; /* for FI_MR_ENDPOINT */
+	struct channel *channel;
+	struct error *err;
+	uint32_t keys_requested;
+	bool needs_dmabuf; /* plain registration of device memory failed */
+};
 
 struct region {
 	struct buffer buffer;
@@ -19,7 +32,7 @@ struct remote_region {
 };
 
 /* Registers the region's buffer, unless the access is only local and the provider does not care. */
-int region_register(struct region *region, struct endpoint *ep, uint64_t access);
+int region_register(struct region *region, struct registrar *at, uint64_t access);
 /* Returns libfabric's code. */
 int region_unregister(struct region *region);
 
@@ -27,11 +40,11 @@ int region_unregister(struct region *region);
 void region_free(struct region *region);
 
 /* Tells the peer how to reach `ours`, which may be unregistered, and learns the same of it. */
-int region_exchange(struct endpoint *ep, const struct region *ours, struct remote_region *theirs);
-void region_forget(struct endpoint *ep, struct remote_region *remote);
+int region_exchange(struct registrar *at, const struct region *ours, struct remote_region *theirs);
+void region_forget(struct registrar *at, struct remote_region *remote);
 
 /* Whether regions have to be closed before the endpoint, and not after it. */
-static inline bool regions_close_first(const struct endpoint *ep)
+static inline bool regions_close_first(const struct registrar *at)
 {
-	return ep->info && (ep->info->domain_attr->mr_mode & FI_MR_ENDPOINT);
+	return at->info && (at->info->domain_attr->mr_mode & FI_MR_ENDPOINT);
 }

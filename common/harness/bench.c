@@ -2,16 +2,15 @@
 #include "harness/bench.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "base/version.h"
 #include "control/child.h"
 #include "control/signals.h"
+#include "harness/process.h"
 #include "harness/sweep.h"
 #include "session/placement.h"
 
@@ -24,18 +23,6 @@ struct process {
 	struct rendezvous rendezvous;
 	struct report report;
 };
-
-static int exit_status(const struct process *p, int status)
-{
-	uint64_t expected = p->cfg.expected_error;
-
-	if (expected == UNSET || p->rendezvous.is_local_server)
-		return status;
-	if (!status)
-		say("the run succeeded, but --expect-error %u wanted it to fail",
-		    (unsigned)expected);
-	return (uint64_t)status == expected ? 0 : status ? status : STATUS_FAILED;
-}
 
 static void draw_progress(void *context)
 {
@@ -52,7 +39,7 @@ static void give_up(void *context, const struct error *why)
 		kill(p->rendezvous.local_server, SIGKILL);
 	report_abandon(&p->report, &err);
 	signals_release();
-	_exit(exit_status(p, err.status));
+	_exit(process_status(&p->cfg, &p->rendezvous, err.status));
 }
 
 static enum style style_of(const struct bench *bench, const struct config *cfg)
@@ -105,20 +92,6 @@ static int fork_for_each_client(struct process *p, int *fd)
 	}
 }
 
-/* Starting libfabric can start CUDA, which then fails in every child. */
-static int check_provider_in_child(struct process *p)
-{
-	pid_t child;
-
-	TRY(child_fork(&child, &p->err));
-	if (!child) {
-		if (provider_check_name(p->cfg.provider, &p->err))
-			say("%s", p->err.text);
-		_exit(p->err.status);
-	}
-	return child_await(child, "the check of -p", &p->err);
-}
-
 static int run(struct process *p)
 {
 	int fd;
@@ -128,7 +101,7 @@ static int run(struct process *p)
 	signals_hold();
 	TRY(rendezvous_prepare(&p->rendezvous, &p->cfg, &p->err));
 	p->report.silent = p->rendezvous.is_local_server;
-	TRY(p->cfg.persistent ? check_provider_in_child(p)
+	TRY(p->cfg.persistent ? process_check_provider_apart(&p->cfg, &p->err)
 			      : provider_check_name(p->cfg.provider, &p->err));
 	TRY(p->cfg.persistent ? fork_for_each_client(p, &fd)
 			      : rendezvous_connect(&p->rendezvous, &fd, &p->err));
@@ -149,48 +122,27 @@ static void print_layout(const struct config *cfg)
 		       layout_place(&destination, block).region);
 }
 
-static int print_about(const struct config *cfg)
-{
-	if (cfg->help)
-		config_print_help(cfg->program);
-	else if (cfg->version)
-		printf("%s (fabmark) %s\n", cfg->program->name, FABMARK_VERSION);
-	else
-		print_layout(cfg);
-	if (!fflush(stdout) && !ferror(stdout))
-		return 0;
-	say("cannot write to standard output");
-	return STATUS_FAILED;
-}
-
-/* Otherwise a socket would take the place of a closed stdout, and be sent the results. */
-static void occupy_standard_descriptors(void)
-{
-	int fd;
-
-	while ((fd = open("/dev/null", O_RDONLY)) >= 0 && fd <= STDERR_FILENO)
-		continue;
-	close(fd);
-}
-
 int bench_main(const struct bench *bench, int argc, char **argv)
 {
 	const struct program program = { bench->name, bench->summary, bench->description,
-					 bench->options, bench->settings };
+					 bench->options | OPTS_BENCH | OPTS_PAIR | OPTS_DATA,
+					 bench->settings };
 	struct process p = { .bench = bench, .argv = argv };
 	int status;
 
-	occupy_standard_descriptors();
-	config_parse(&p.cfg, &program, argc, argv, &p.err);
+	process_start(&p.cfg, &program, argc, argv, &p.err);
 	report_init(&p.report, &p.cfg);
-	if (p.cfg.help || p.cfg.version || (p.cfg.show_layout && !p.err.status)) {
-		status = print_about(&p.cfg);
+	if (process_print_about(&p.cfg)) {
+		status = process_flush();
+	} else if (p.cfg.show_layout && !p.err.status) {
+		print_layout(&p.cfg);
+		status = process_flush();
 	} else {
 		if (!p.err.status)
 			run(&p);
 		rendezvous_close(&p.rendezvous, &p.cfg, &p.err);
 		report_end(&p.report, &p.err);
-		status = exit_status(&p, p.err.status);
+		status = process_status(&p.cfg, &p.rendezvous, p.err.status);
 		signals_release();
 	}
 	config_free(&p.cfg);

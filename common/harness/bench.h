@@ -24,15 +24,6 @@ struct bench {
 	pass_routine *run_pass;
 };
 
-#define SETTINGS(...)                                                                              \
-	.settings = (const struct setting[])                                                       \
-	{                                                                                          \
-		__VA_ARGS__,                                                                       \
-		{                                                                                  \
-			NULL, NULL                                                                 \
-		}                                                                                  \
-	}
-
 int bench_main(const struct bench *bench, int argc, char **argv);
 
 int bandwidth_rma(struct session *s, const struct pass *pass, bool is_warmup);

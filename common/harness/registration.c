@@ -13,8 +13,8 @@ static int prove(struct link *link, struct region *region)
 	struct remote_region *remote = link->sink.remotes;
 	struct stream stream;
 
-	region_forget(&link->ep, remote);
-	TRY(region_exchange(&link->ep, region, remote));
+	region_forget(&link->ep.registrar, remote);
+	TRY(region_exchange(&link->ep.registrar, region, remote));
 	flow_retarget(&link->out, remote);
 	TRY(stream_prepare(&stream, link, &(struct pass){ .iterations = 1, .checked = true }));
 	if (usual)
@@ -40,7 +40,7 @@ static int cycle(struct link *link, struct region *region, bool checked, struct 
 {
 	uint64_t start = now_ns();
 
-	TRY(region_register(region, &link->ep, FULL_ACCESS));
+	TRY(region_register(region, &link->ep.registrar, FULL_ACCESS));
 
 	uint64_t register_ns = stopwatch_span(watch, start, now_ns());
 

@@ -219,7 +219,7 @@ json_t *run_record(const struct session *s, char **argv)
 	put(record, "hosts",
 	    json_pack("{s:O,s:O}", "client", s->hosts[SIDE_CLIENT], "server",
 		      s->hosts[SIDE_SERVER]));
-	put(record, "same_host", json_boolean(s->same_host));
+	put(record, "same_host", json_boolean(s->peer.same_host));
 	put_text(record, "provider", s->info->fabric_attr->prov_name);
 	put(record, "variables", config_record(s->cfg));
 	put(record, "environment", host_environment());

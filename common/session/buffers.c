@@ -108,7 +108,7 @@ static int open_bank(struct link *link, struct bank *bank, const struct size_lis
 		TRY(buffer_alloc(&bank->regions[i].buffer, &plan,
 				 region_bytes(link, sizes, is_source, i), link->ep.err));
 		channel_note_progress(link->ep.channel);
-		TRY(region_register(&bank->regions[i], &link->ep,
+		TRY(region_register(&bank->regions[i], &link->ep.registrar,
 				    access_for(link->cfg->op, is_source)));
 	}
 	return 0;
@@ -124,7 +124,7 @@ int buffers_open(struct link *link, const struct size_list *sizes)
 		return 0;
 	exposed->remotes = must(calloc(exposed->layout.regions, sizeof(*exposed->remotes)));
 	for (uint64_t i = 0; i < exposed->layout.regions; i++)
-		TRY(region_exchange(&link->ep,
+		TRY(region_exchange(&link->ep.registrar,
 				    exposed->regions ? &exposed->regions[i] : &(struct region){ 0 },
 				    &exposed->remotes[i]));
 	return 0;
@@ -142,7 +142,7 @@ static void unregister_bank(struct link *link, struct bank *bank)
 {
 	for (uint64_t i = 0; i < bank->layout.regions; i++) {
 		if (bank->remotes)
-			region_forget(&link->ep, &bank->remotes[i]);
+			region_forget(&link->ep.registrar, &bank->remotes[i]);
 		if (bank->regions)
 			region_unregister(&bank->regions[i]);
 	}

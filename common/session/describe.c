@@ -10,8 +10,9 @@ static enum method own_method(const struct session *s)
 		return METHOD_HOST;
 	if (s->cfg->stage)
 		return METHOD_STAGED;
-	return s->cfg->dmabuf || (s->link_count && s->links[0].ep.needs_dmabuf) ? METHOD_DMABUF
-										: METHOD_DIRECT;
+	return s->cfg->dmabuf || (s->link_count && s->links[0].ep.registrar.needs_dmabuf)
+		       ? METHOD_DMABUF
+		       : METHOD_DIRECT;
 }
 
 int trade_memory_kinds(struct session *s)

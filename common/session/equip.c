@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/arith.h"
 #include "control/child.h"
@@ -67,14 +66,16 @@ static int choose_provider(struct session *s, uint64_t caps)
 		.largest = largest_within(&cfg->sizes, UINT64_MAX),
 		.cq_data = cfg->op == OP_WRITEDATA,
 		/* The server's signals and its data then go to the same receives. */
-		.send_order = op_is_message(cfg->op) &&
-			      (cfg->direction == DIRECTION_BI || cfg->alternate),
+		.order =
+			op_is_message(cfg->op) && (cfg->direction == DIRECTION_BI || cfg->alternate)
+				? FI_ORDER_SAS
+				: 0,
 		.level = delivery ? FI_DELIVERY_COMPLETE : 0,
 		.direct = either_side_uses(s, METHOD_DIRECT) || either_side_uses(s, METHOD_DMABUF),
 		.remote_peer = !s->neighbour.line,
 	};
 
-	TRY(provider_choose(&needs, &s->home, &s->info, s->err));
+	TRY(provider_choose(&needs, &s->peer.home, &s->info, s->err));
 	s->proof = choose_proof(s, &needs);
 	return 0;
 }
@@ -158,14 +159,14 @@ static int check_memory(struct session *s)
 	for (unsigned i = 0; i < s->link_count; i++)
 		needed = add_u64(needed, link_bytes(&s->links[i], &s->sizes));
 	TRY(channel_trade_numbers(&s->channel, "memory", &needed, &peer_needs, 1));
-	if (s->same_host)
+	if (s->peer.same_host)
 		needed = add_u64(needed, peer_needs);
 	if (needed > available)
 		return fail(s->err, ENOMEM,
 			    "%" PRIu64 " slots of %" PRIu64 " bytes need %s%" PRIu64
 			    " bytes of memory%s, but %" PRIu64 " are available; lower -S or %s",
 			    s->cfg->slots, largest, needed == UINT64_MAX ? "over " : "", needed,
-			    s->same_host ? " for both sides" : "", available,
+			    s->peer.same_host ? " for both sides" : "", available,
 			    s->style == STYLE_BATCH ? "--blocks" : "-W or --slots");
 	channel_allow_for(&s->channel, max_u64(needed, peer_needs) / 64);
 	return 0;
@@ -189,17 +190,6 @@ static int keep_links_going(void *context)
 	return 0;
 }
 
-/* -K: some providers' registered memory does not survive a fork unless they prepare for it. */
-static int fork_briefly(struct session *s)
-{
-	pid_t pid;
-
-	TRY(child_fork(&pid, s->err));
-	if (!pid)
-		_exit(0);
-	return child_reap(pid, s->cfg->timeout_ns, "the child of -K", s->err);
-}
-
 static int start_apart(struct session *s)
 {
 	uint64_t ours = (uint64_t)placement_core(), theirs;
@@ -219,7 +209,7 @@ static int pin_automatically(struct session *s)
 		TRY(channel_exchange(&s->channel, "cores",
 				     json_pack("{s:o}", "pinned", placement_pinned(s->cfg)),
 				     &reply));
-		placement_read_cores(s->same_host ? json_object_get(reply, "pinned") : NULL,
+		placement_read_cores(s->peer.same_host ? json_object_get(reply, "pinned") : NULL,
 				     &taken);
 		json_decref(reply);
 		if (s->cfg->pin.is_auto && s->is_client == turn)
@@ -234,7 +224,7 @@ int session_equip(struct session *s, uint64_t caps, enum style style)
 	s->style = style;
 	if (style == STYLE_PINGPONG && s->cfg->op == OP_WRITE && !smallest_of(&s->cfg->sizes))
 		return fail(s->err, STATUS_FAILED, "-S 0: an empty write has no last byte to poll");
-	if (s->same_host)
+	if (s->peer.same_host)
 		TRY(neighbour_open(&s->neighbour, &s->channel, s->is_client));
 	TRY(devices_open(&s->devices, s->cfg, s->err));
 	TRY(trade_memory_kinds(s));
@@ -259,7 +249,7 @@ int session_equip(struct session *s, uint64_t caps, enum style style)
 	for (unsigned i = 0; i < s->link_count; i++)
 		TRY(link_equip(&s->links[i], &s->sizes));
 	if (s->cfg->fork_child)
-		TRY(fork_briefly(s));
+		TRY(child_fork_briefly(s->cfg->timeout_ns, s->err));
 	TRY(devices_enter(&s->devices, s->err));
 	TRY(trade_memory_kinds(s));
 	TRY(trade_descriptions(s, max_u64(huge_bytes_in_use(), huge_before) - huge_before));

@@ -53,7 +53,7 @@ static int open_signals(struct link *link)
 	/* The halves keep a prefix that is being sent apart from one being received. */
 	TRY(buffer_alloc(&link->scratch.buffer, &(struct buffer_plan){ 0 }, 2 * slot.stride,
 			 ep->err));
-	TRY(region_register(&link->scratch, ep, FI_SEND | FI_RECV));
+	TRY(region_register(&link->scratch, &ep->registrar, FI_SEND | FI_RECV));
 	plan.verb = tagged ? VERB_TAGGED_RECEIVE : VERB_RECEIVE;
 	flow_init(&link->signal_in, ep, &plan);
 	slot.headroom += slot.stride;
@@ -180,7 +180,7 @@ int link_set_size(struct link *link, uint64_t size)
 
 void link_close(struct link *link)
 {
-	if (!regions_close_first(&link->ep))
+	if (!regions_close_first(&link->ep.registrar))
 		endpoint_stop(&link->ep);
 	buffers_unregister(link);
 	endpoint_close(&link->ep);

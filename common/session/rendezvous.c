@@ -47,16 +47,23 @@ static int family_of(const struct config *cfg)
 	return cfg->address_format == ADDRESS_IN6 ? AF_INET6 : AF_UNSPEC;
 }
 
+static int own_or_loopback(const struct address_list *own, const struct config *cfg,
+			   struct address *address, struct error *err)
+{
+	address_parse(family_of(cfg) == AF_INET6 ? "::1" : "127.0.0.1", address);
+	if (own->count)
+		*address = own->items[0];
+	if (cfg->local && !address_is_loopback(address))
+		return fail(err, STATUS_FAILED, "-s '%s': --local uses loopback only", cfg->source);
+	return 0;
+}
+
 static int start_local_server(struct rendezvous *r, const struct config *cfg, struct error *err)
 {
 	struct address_list *where = &r->call.to;
 
-	address_parse(family_of(cfg) == AF_INET6 ? "::1" : "127.0.0.1", &where->items[0]);
-	if (r->own.count)
-		where->items[0] = r->own.items[0];
 	where->count = 1;
-	if (!address_is_loopback(&where->items[0]))
-		return fail(err, STATUS_FAILED, "-s '%s': --local uses loopback only", cfg->source);
+	TRY(own_or_loopback(&r->own, cfg, &where->items[0], err));
 	TRY(listener_open(&r->listener, where, r->call.port, err));
 
 	struct address bound = address_of_socket(r->listener.sockets[0]);
@@ -171,6 +178,16 @@ int rendezvous_home(const struct rendezvous *r, const struct config *cfg, int fd
 		TRY(server_home(cfg, wish, home, err));
 	home->required |= address_port(&home->address) != 0;
 	return 0;
+}
+
+int rendezvous_lone_home(const struct config *cfg, struct home *home, struct error *err)
+{
+	struct address_list own = { 0 };
+
+	if (cfg->source[0])
+		TRY(address_resolve(cfg->source, family_of(cfg), &own, err));
+	home->required = cfg->local || own.count;
+	return own_or_loopback(&own, cfg, &home->address, err);
 }
 
 void rendezvous_close(struct rendezvous *r, const struct config *cfg, struct error *err)

@@ -30,5 +30,8 @@ json_t *rendezvous_wish(const struct rendezvous *r, const struct config *cfg);
 int rendezvous_home(const struct rendezvous *r, const struct config *cfg, int fd, json_t *wish,
 		    struct home *home, struct error *err);
 
+/* The same for a program without a peer: at -s, or else on loopback if the provider can. */
+int rendezvous_lone_home(const struct config *cfg, struct home *home, struct error *err);
+
 /* Also collects the local server, whose failure becomes ours. */
 void rendezvous_close(struct rendezvous *r, const struct config *cfg, struct error *err);

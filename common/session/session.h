@@ -2,9 +2,9 @@
 #pragma once
 
 #include "control/watch.h"
+#include "session/hello.h"
 #include "session/link.h"
 #include "session/neighbour.h"
-#include "session/rendezvous.h"
 
 enum side {
 	SIDE_CLIENT,
@@ -37,7 +37,7 @@ struct side_memory {
 struct session {
 	struct channel channel;
 	struct watch watch; /* its callbacks are the caller's to set */
-	bool is_connected, is_client, same_host;
+	bool is_connected, is_client;
 	struct config *cfg;
 	struct error *err;
 
@@ -45,7 +45,7 @@ struct session {
 	struct device_set devices;
 	struct side_memory memory[SIDE_COUNT];
 	struct neighbour neighbour;
-	struct home home;
+	struct peer peer;
 	struct fi_info *info;
 	enum style style;
 	enum proof proof;
