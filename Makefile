@@ -25,7 +25,8 @@ LIBS = $(LDFLAGS) $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm -lrt -ldl
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
 LIBRARY := $(BUILD)/libfabmark.a
-PROGRAMS := $(patsubst benchmarks/%.c,$(BUILD)/bin/fi_%,$(wildcard benchmarks/*.c))
+PROGRAMS := $(patsubst %.c,$(BUILD)/bin/fi_%,$(notdir $(wildcard benchmarks/*.c functional/*.c)))
+PROGRAMS := $(PROGRAMS:%/fi_sighandler_test=%/sighandler_test)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
 	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
@@ -51,7 +52,9 @@ $(BUILD)/obj/%.o: %.c Makefile | libraries
 $(BUILD)/obj/common/base/pattern.o: override CFLAGS += -O3
 $(BUILD)/obj/tests/strict/%.o $(BUILD)/obj/tests/cuda/%.o: override CFLAGS += -fPIC
 
-$(LIBRARY): $(call objects,common/*/*.c)
+$(BUILD)/obj/common/conform/known.o: functional/known-failures.jsonl
+
+$(LIBRARY): $(call objects,common/*/*.c functional/*/*.c)
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
@@ -62,6 +65,12 @@ define link
 endef
 
 $(BUILD)/bin/fi_%: $(BUILD)/obj/benchmarks/%.o $(LIBRARY)
+	$(call link)
+
+$(BUILD)/bin/fi_%: $(BUILD)/obj/functional/%.o $(LIBRARY)
+	$(call link)
+
+$(BUILD)/bin/sighandler_test: $(BUILD)/obj/functional/sighandler_test.o $(LIBRARY)
 	$(call link)
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(LIBRARY)

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 from support import BUILD, ROOT
 
-LAYERS = ["base", "config", "control", "memory", "fabric", "session", "report", "harness"]
+LAYERS = ["base", "config", "control", "memory", "fabric", "session", "report", "harness",
+          "conform"]
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c")))

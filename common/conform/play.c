@@ -1,0 +1,70 @@
+/* The life of a case's process. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "conform/referee.h"
+#include "control/signals.h"
+
+static int keep_going(void *trial)
+{
+	trial_poll(trial);
+	return 0;
+}
+
+static void choose_provider(struct trial *t, const struct referee *r)
+{
+	const struct config *cfg = t->cfg;
+	const struct test_case *c = t->test_case;
+
+	t->needs = (struct needs){ .cfg = cfg,
+				   .caps = r->test->caps | c->caps,
+				   .order = c->order,
+				   .cq_data = c->cq_data,
+				   .refine = c->refine,
+				   .feature = c->feature,
+				   .level = cfg->delivery_complete ? FI_DELIVERY_COMPLETE : 0,
+				   .direct = r->direct,
+				   .remote_peer = r->remote_peer,
+				   .provider = cfg->provider[0] ? cfg->provider : NULL };
+	trial_step(t, "fi_getinfo");
+	trial_try(t, provider_choose(&t->needs, &r->peer.home, &t->info, &t->err));
+	snprintf(t->slate->provider, sizeof(t->slate->provider), "%s",
+		 t->info->fabric_attr->prov_name);
+}
+
+static void finish(struct trial *t)
+{
+	if (t->queues)
+		trial_settle(t);
+	ops_audit(t);
+	for (struct block *block = t->blocks; block; block = block->next)
+		block_audit(block);
+	/* From here on the peer may be closing, and what the queues say about that is no fault. */
+	t->channel.idle = NULL;
+	trial_barrier(t, "the case is over");
+	trial_close_all(t);
+}
+
+void play(const struct referee *r, const struct test_case *c, int fd, struct slate *slate)
+{
+	struct trial t = { .cfg = r->cfg,
+			   .test_case = c,
+			   .variant = c->variant,
+			   .is_client = r->is_client,
+			   .slate = slate };
+
+	/* The peer must see the connection end when the referee does. */
+	if (r->channel)
+		close(r->channel->fd);
+	signals_release();
+	channel_open(&t.channel, fd, r->is_client ? "server" : "client", r->cfg->timeout_ns,
+		     &t.err);
+	t.channel.idle = keep_going;
+	t.channel.idle_context = &t;
+	trial_try(&t, devices_open(&t.devices, t.cfg, &t.err));
+	choose_provider(&t, r);
+	c->run(&t);
+	finish(&t);
+	slate->is_finished = true;
+	_exit(0);
+}

@@ -1,0 +1,35 @@
+/*
+ * Runs each case in a child, and watches it. The referee never enters the provider's data path, so
+ * it outlives a crash or a hang, and the next case runs. It passes the child's control messages to
+ * the peer's referee, so one connection serves every case and none sees an earlier one's.
+ */
+#pragma once
+
+#include "conform/known.h"
+#include "conform/test.h"
+#include "control/watch.h"
+#include "session/hello.h"
+
+struct referee {
+	const struct test *test;
+	const struct config *cfg;
+	struct error *err;
+	struct known_list known;
+	bool is_client;
+	struct peer peer;
+	bool direct;      /* either side has device memory */
+	bool remote_peer; /* the peers share no memory */
+
+	struct channel *channel; /* to the peer; NULL if there is none */
+	struct vigil vigil;
+};
+
+/* For `channel->idle`: heartbeats, and the time limits of the whole run. */
+int referee_keep_watch(void *referee);
+
+/* Fails only if the run cannot go on. */
+int referee_run(struct referee *r, const struct test_case *c, struct verdict *verdict);
+
+/* The child's part. `fd` leads to the referee. */
+_Noreturn void play(const struct referee *r, const struct test_case *c, int fd,
+		    struct slate *slate);

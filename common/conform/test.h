@@ -1,0 +1,48 @@
+/* All that a conformance program includes. It is a table of cases; it never parses or prints. */
+#pragma once
+
+#include "base/arith.h"
+#include "config/options.h"
+#include "conform/expect.h"
+#include "conform/transfer.h"
+
+enum {
+	ON_RDM = 1 << ENDPOINT_RDM,
+	ON_MSG = 1 << ENDPOINT_MSG,
+	ON_DGRAM = 1 << ENDPOINT_DGRAM,
+	ON_RELIABLE = ON_RDM | ON_MSG,
+};
+
+struct test_case {
+	const char *name;
+	void (*run)(struct trial *t); /* on both sides at once, each in a process of its own */
+	const char *page, *rule;      /* "fi_msg(3)", and what it says */
+
+	/* What it needs, beyond the program's capabilities. It is skipped if that is not offered.
+	 */
+	uint64_t caps, order;
+	bool cq_data;
+	const char *feature; /* names what `refine` asks for */
+	void (*refine)(struct fi_info *hints, const struct config *cfg);
+
+	/* When the rule applies at all. Otherwise the case is neither run nor listed. */
+	unsigned endpoints; /* ON_*; 0: any */
+	bool (*is_chosen)(const struct test_case *c, const struct config *cfg);
+
+	uint64_t variant; /* for cases that share a function */
+};
+
+struct test {
+	const char *name, *summary, *description;
+	unsigned options; /* OPTS_PAIR, OPTS_DATA */
+	const struct setting *settings;
+	const struct option_row *own;
+	const char *operand;
+	uint64_t caps;
+	const struct test_case *cases;
+	size_t case_count;
+};
+
+#define CASES(table) .cases = (table), .case_count = LENGTH(table)
+
+int test_main(const struct test *test, int argc, char **argv);
