@@ -30,9 +30,9 @@ def test_the_test_provider_enforces_each_rule():
     assert offender("none", strict(demand="all")).returncode == 0
     rules = [line.split("\t") for line in offender("list", {}).stdout.splitlines()]
     assert len(rules) >= 20
-    for name, setting, words in rules:
+    for name, setting, status, words in rules:
         done = offender(name, {**strict(), **dict([setting.split("=")])})
-        assert done.returncode == 99 and words in done.stderr, name
+        assert done.returncode == int(status) and words in done.stderr, name
 
 
 @pytest.mark.parametrize("demand", DEMANDS)

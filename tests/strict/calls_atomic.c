@@ -1,39 +1,42 @@
 /* Turns the atomic calls into requests. */
 #include "strict.h"
 
-static struct buffer elements(const void *base, size_t count, void *desc, enum fi_datatype type)
+static struct segments elements(const void *base, size_t count, void *desc, enum fi_datatype type)
 {
-	return buffer_at(base, count * datatype_size(type), desc);
+	return one_segment(base, count * datatype_size(type), desc);
 }
 
-static struct buffer from_ioc(enum call call, const struct fi_ioc *ioc, void **desc, size_t count,
-			      enum fi_datatype type)
+static struct segments from_ioc(const struct fi_ioc *ioc, void **desc, size_t count,
+				enum fi_datatype type)
 {
-	require_one_segment(call, count);
-	return elements(ioc->addr, ioc->count, desc ? *desc : NULL, type);
+	/* An atomic read needs no operands. */
+	struct segments segments = { .count = ioc ? count : 0 };
+
+	for (size_t i = 0; i < smaller(segments.count, MAX_SEGMENTS); i++)
+		segments.at[i] =
+			elements(ioc[i].addr, ioc[i].count, desc ? desc[i] : NULL, type).at[0];
+	return segments;
 }
 
 static struct request from_msg(enum call call, const struct fi_msg_atomic *msg, uint64_t flags)
 {
-	require_one_segment(call, msg->rma_iov_count);
 	struct request request = { .call = call,
-				   .local =
-					   elements(NULL, msg->rma_iov->count, NULL, msg->datatype),
+				   .local = from_ioc(msg->msg_iov, msg->desc, msg->iov_count,
+						     msg->datatype),
 				   .peer = msg->addr,
-				   .addr = msg->rma_iov->addr,
-				   .key = msg->rma_iov->key,
+				   .targets.count = msg->rma_iov_count,
 				   .data = msg->data,
 				   .flags = flags,
 				   .datatype = msg->datatype,
 				   .atomic_op = msg->op,
 				   .context = msg->context };
 
-	if (msg->op != FI_ATOMIC_READ) {
-		size_t remote_len = request.local.len;
+	for (size_t i = 0; i < smaller(msg->rma_iov_count, MAX_SEGMENTS); i++) {
+		const struct fi_rma_ioc *target = &msg->rma_iov[i];
 
-		request.local =
-			from_ioc(call, msg->msg_iov, msg->desc, msg->iov_count, msg->datatype);
-		require_same_length(call, request.local.len, remote_len);
+		request.targets.at[i] = (struct fi_rma_iov){
+			target->addr, target->count * datatype_size(msg->datatype), target->key
+		};
 	}
 	return request;
 }
@@ -42,30 +45,18 @@ static ssize_t on_atomic(struct fid_ep *ep, const void *buf, size_t count, void 
 			 fi_addr_t peer, uint64_t addr, uint64_t key, enum fi_datatype type,
 			 enum fi_op op, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_ATOMIC,
-					  .local = elements(buf, count, desc, type),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .datatype = type,
-					  .atomic_op = op,
-					  .context = context });
+	return POST(ep, ATOMIC, .local = elements(buf, count, desc, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op,
+		    .context = context);
 }
 
 static ssize_t on_atomicv(struct fid_ep *ep, const struct fi_ioc *ioc, void **desc, size_t count,
 			  fi_addr_t peer, uint64_t addr, uint64_t key, enum fi_datatype type,
 			  enum fi_op op, void *context)
 {
-	enum call call = CALL_ATOMICV;
-
-	return post(ep, (struct request){ .call = call,
-					  .local = from_ioc(call, ioc, desc, count, type),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .datatype = type,
-					  .atomic_op = op,
-					  .context = context });
+	return POST(ep, ATOMICV, .local = from_ioc(ioc, desc, count, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op,
+		    .context = context);
 }
 
 static ssize_t on_atomicmsg(struct fid_ep *ep, const struct fi_msg_atomic *msg, uint64_t flags)
@@ -82,15 +73,10 @@ static ssize_t on_fetch_atomic(struct fid_ep *ep, const void *buf, size_t count,
 			       void *result, void *result_desc, fi_addr_t peer, uint64_t addr,
 			       uint64_t key, enum fi_datatype type, enum fi_op op, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_FETCH_ATOMIC,
-					  .local = elements(buf, count, desc, type),
-					  .result = elements(result, count, result_desc, type),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .datatype = type,
-					  .atomic_op = op,
-					  .context = context });
+	return POST(ep, FETCH_ATOMIC, .local = elements(buf, count, desc, type),
+		    .result = elements(result, count, result_desc, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op,
+		    .context = context);
 }
 
 static ssize_t on_fetch_atomicv(struct fid_ep *ep, const struct fi_ioc *ioc, void **desc,
@@ -98,18 +84,10 @@ static ssize_t on_fetch_atomicv(struct fid_ep *ep, const struct fi_ioc *ioc, voi
 				size_t result_count, fi_addr_t peer, uint64_t addr, uint64_t key,
 				enum fi_datatype type, enum fi_op op, void *context)
 {
-	enum call call = CALL_FETCH_ATOMICV;
-
-	return post(ep, (struct request){
-				.call = call,
-				.local = from_ioc(call, ioc, desc, count, type),
-				.result = from_ioc(call, result, result_desc, result_count, type),
-				.peer = peer,
-				.addr = addr,
-				.key = key,
-				.datatype = type,
-				.atomic_op = op,
-				.context = context });
+	return POST(ep, FETCH_ATOMICV, .local = from_ioc(ioc, desc, count, type),
+		    .result = from_ioc(result, result_desc, result_count, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op,
+		    .context = context);
 }
 
 static ssize_t on_fetch_atomicmsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
@@ -118,7 +96,7 @@ static ssize_t on_fetch_atomicmsg(struct fid_ep *ep, const struct fi_msg_atomic 
 {
 	struct request request = from_msg(CALL_FETCH_ATOMICMSG, msg, flags);
 
-	request.result = from_ioc(request.call, result, result_desc, result_count, msg->datatype);
+	request.result = from_ioc(result, result_desc, result_count, msg->datatype);
 	return post(ep, request);
 }
 
@@ -133,16 +111,11 @@ static ssize_t on_compare_atomic(struct fid_ep *ep, const void *buf, size_t coun
 				 void *result_desc, fi_addr_t peer, uint64_t addr, uint64_t key,
 				 enum fi_datatype type, enum fi_op op, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_COMPARE_ATOMIC,
-					  .local = elements(buf, count, desc, type),
-					  .compare = elements(compare, count, compare_desc, type),
-					  .result = elements(result, count, result_desc, type),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .datatype = type,
-					  .atomic_op = op,
-					  .context = context });
+	return POST(ep, COMPARE_ATOMIC, .local = elements(buf, count, desc, type),
+		    .compare = elements(compare, count, compare_desc, type),
+		    .result = elements(result, count, result_desc, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op,
+		    .context = context);
 }
 
 static ssize_t on_compare_atomicv(struct fid_ep *ep, const struct fi_ioc *ioc, void **desc,
@@ -151,20 +124,11 @@ static ssize_t on_compare_atomicv(struct fid_ep *ep, const struct fi_ioc *ioc, v
 				  size_t result_count, fi_addr_t peer, uint64_t addr, uint64_t key,
 				  enum fi_datatype type, enum fi_op op, void *context)
 {
-	enum call call = CALL_COMPARE_ATOMICV;
-
-	return post(ep,
-		    (struct request){
-			    .call = call,
-			    .local = from_ioc(call, ioc, desc, count, type),
-			    .compare = from_ioc(call, compare, compare_desc, compare_count, type),
-			    .result = from_ioc(call, result, result_desc, result_count, type),
-			    .peer = peer,
-			    .addr = addr,
-			    .key = key,
-			    .datatype = type,
-			    .atomic_op = op,
-			    .context = context });
+	return POST(ep, COMPARE_ATOMICV, .local = from_ioc(ioc, desc, count, type),
+		    .compare = from_ioc(compare, compare_desc, compare_count, type),
+		    .result = from_ioc(result, result_desc, result_count, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op,
+		    .context = context);
 }
 
 static ssize_t on_compare_atomicmsg(struct fid_ep *ep, const struct fi_msg_atomic *msg,
@@ -174,9 +138,8 @@ static ssize_t on_compare_atomicmsg(struct fid_ep *ep, const struct fi_msg_atomi
 {
 	struct request request = from_msg(CALL_COMPARE_ATOMICMSG, msg, flags);
 
-	request.compare =
-		from_ioc(request.call, compare, compare_desc, compare_count, msg->datatype);
-	request.result = from_ioc(request.call, result, result_desc, result_count, msg->datatype);
+	request.compare = from_ioc(compare, compare_desc, compare_count, msg->datatype);
+	request.result = from_ioc(result, result_desc, result_count, msg->datatype);
 	return post(ep, request);
 }
 
@@ -189,13 +152,8 @@ static int on_compare_atomicvalid(struct fid_ep *ep, enum fi_datatype type, enum
 static ssize_t on_inject_atomic(struct fid_ep *ep, const void *buf, size_t count, fi_addr_t peer,
 				uint64_t addr, uint64_t key, enum fi_datatype type, enum fi_op op)
 {
-	return post(ep, (struct request){ .call = CALL_INJECT_ATOMIC,
-					  .local = elements(buf, count, NULL, type),
-					  .peer = peer,
-					  .addr = addr,
-					  .key = key,
-					  .datatype = type,
-					  .atomic_op = op });
+	return POST(ep, INJECT_ATOMIC, .local = elements(buf, count, NULL, type), .peer = peer,
+		    .addr = addr, .key = key, .datatype = type, .atomic_op = op);
 }
 
 struct fi_ops_atomic atomic_calls = {

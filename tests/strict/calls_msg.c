@@ -3,31 +3,27 @@
 
 static ssize_t post_msg(struct fid_ep *ep, enum call call, const struct fi_msg *msg, uint64_t flags)
 {
-	return post(ep, (struct request){ .call = call,
-					  .local = buffer_from_iov(call, msg->msg_iov, msg->desc,
-								   msg->iov_count),
-					  .peer = msg->addr,
-					  .data = msg->data,
-					  .flags = flags,
-					  .context = msg->context });
+	return post(ep,
+		    (struct request){ .call = call,
+				      .local = from_iov(msg->msg_iov, msg->desc, msg->iov_count),
+				      .peer = msg->addr,
+				      .data = msg->data,
+				      .flags = flags,
+				      .context = msg->context });
 }
 
 static ssize_t on_recv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t peer,
 		       void *context)
 {
-	return post(ep, (struct request){ .call = CALL_RECV,
-					  .local = buffer_at(buf, len, desc),
-					  .peer = peer,
-					  .context = context });
+	return POST(ep, RECV, .local = one_segment(buf, len, desc), .peer = peer,
+		    .context = context);
 }
 
 static ssize_t on_recvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			fi_addr_t peer, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_RECVV,
-					  .local = buffer_from_iov(CALL_RECVV, iov, desc, count),
-					  .peer = peer,
-					  .context = context });
+	return POST(ep, RECVV, .local = from_iov(iov, desc, count), .peer = peer,
+		    .context = context);
 }
 
 static ssize_t on_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
@@ -38,19 +34,15 @@ static ssize_t on_recvmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t 
 static ssize_t on_send(struct fid_ep *ep, const void *buf, size_t len, void *desc, fi_addr_t peer,
 		       void *context)
 {
-	return post(ep, (struct request){ .call = CALL_SEND,
-					  .local = buffer_at(buf, len, desc),
-					  .peer = peer,
-					  .context = context });
+	return POST(ep, SEND, .local = one_segment(buf, len, desc), .peer = peer,
+		    .context = context);
 }
 
 static ssize_t on_sendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			fi_addr_t peer, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_SENDV,
-					  .local = buffer_from_iov(CALL_SENDV, iov, desc, count),
-					  .peer = peer,
-					  .context = context });
+	return POST(ep, SENDV, .local = from_iov(iov, desc, count), .peer = peer,
+		    .context = context);
 }
 
 static ssize_t on_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t flags)
@@ -61,27 +53,20 @@ static ssize_t on_sendmsg(struct fid_ep *ep, const struct fi_msg *msg, uint64_t 
 static ssize_t on_senddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
 			   uint64_t data, fi_addr_t peer, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_SENDDATA,
-					  .local = buffer_at(buf, len, desc),
-					  .peer = peer,
-					  .data = data,
-					  .context = context });
+	return POST(ep, SENDDATA, .local = one_segment(buf, len, desc), .peer = peer, .data = data,
+		    .context = context);
 }
 
 static ssize_t on_inject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer)
 {
-	return post(ep, (struct request){ .call = CALL_INJECT,
-					  .local = buffer_at(buf, len, NULL),
-					  .peer = peer });
+	return POST(ep, INJECT, .local = one_segment(buf, len, NULL), .peer = peer);
 }
 
 static ssize_t on_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 			     fi_addr_t peer)
 {
-	return post(ep, (struct request){ .call = CALL_INJECTDATA,
-					  .local = buffer_at(buf, len, NULL),
-					  .peer = peer,
-					  .data = data });
+	return POST(ep, INJECTDATA, .local = one_segment(buf, len, NULL), .peer = peer,
+		    .data = data);
 }
 
 struct fi_ops_msg msg_calls = {

@@ -4,37 +4,29 @@
 static ssize_t post_msg(struct fid_ep *ep, enum call call, const struct fi_msg_tagged *msg,
 			uint64_t flags)
 {
-	return post(ep, (struct request){ .call = call,
-					  .local = buffer_from_iov(call, msg->msg_iov, msg->desc,
-								   msg->iov_count),
-					  .peer = msg->addr,
-					  .tag = msg->tag,
-					  .ignore = msg->ignore,
-					  .data = msg->data,
-					  .flags = flags,
-					  .context = msg->context });
+	return post(ep,
+		    (struct request){ .call = call,
+				      .local = from_iov(msg->msg_iov, msg->desc, msg->iov_count),
+				      .peer = msg->addr,
+				      .tag = msg->tag,
+				      .ignore = msg->ignore,
+				      .data = msg->data,
+				      .flags = flags,
+				      .context = msg->context });
 }
 
 static ssize_t on_trecv(struct fid_ep *ep, void *buf, size_t len, void *desc, fi_addr_t peer,
 			uint64_t tag, uint64_t ignore, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_TRECV,
-					  .local = buffer_at(buf, len, desc),
-					  .peer = peer,
-					  .tag = tag,
-					  .ignore = ignore,
-					  .context = context });
+	return POST(ep, TRECV, .local = one_segment(buf, len, desc), .peer = peer, .tag = tag,
+		    .ignore = ignore, .context = context);
 }
 
 static ssize_t on_trecvv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t peer, uint64_t tag, uint64_t ignore, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_TRECVV,
-					  .local = buffer_from_iov(CALL_TRECVV, iov, desc, count),
-					  .peer = peer,
-					  .tag = tag,
-					  .ignore = ignore,
-					  .context = context });
+	return POST(ep, TRECVV, .local = from_iov(iov, desc, count), .peer = peer, .tag = tag,
+		    .ignore = ignore, .context = context);
 }
 
 static ssize_t on_trecvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
@@ -45,21 +37,15 @@ static ssize_t on_trecvmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, u
 static ssize_t on_tsend(struct fid_ep *ep, const void *buf, size_t len, void *desc, fi_addr_t peer,
 			uint64_t tag, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_TSEND,
-					  .local = buffer_at(buf, len, desc),
-					  .peer = peer,
-					  .tag = tag,
-					  .context = context });
+	return POST(ep, TSEND, .local = one_segment(buf, len, desc), .peer = peer, .tag = tag,
+		    .context = context);
 }
 
 static ssize_t on_tsendv(struct fid_ep *ep, const struct iovec *iov, void **desc, size_t count,
 			 fi_addr_t peer, uint64_t tag, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_TSENDV,
-					  .local = buffer_from_iov(CALL_TSENDV, iov, desc, count),
-					  .peer = peer,
-					  .tag = tag,
-					  .context = context });
+	return POST(ep, TSENDV, .local = from_iov(iov, desc, count), .peer = peer, .tag = tag,
+		    .context = context);
 }
 
 static ssize_t on_tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, uint64_t flags)
@@ -70,31 +56,21 @@ static ssize_t on_tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *msg, u
 static ssize_t on_tsenddata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
 			    uint64_t data, fi_addr_t peer, uint64_t tag, void *context)
 {
-	return post(ep, (struct request){ .call = CALL_TSENDDATA,
-					  .local = buffer_at(buf, len, desc),
-					  .peer = peer,
-					  .tag = tag,
-					  .data = data,
-					  .context = context });
+	return POST(ep, TSENDDATA, .local = one_segment(buf, len, desc), .peer = peer, .tag = tag,
+		    .data = data, .context = context);
 }
 
 static ssize_t on_tinject(struct fid_ep *ep, const void *buf, size_t len, fi_addr_t peer,
 			  uint64_t tag)
 {
-	return post(ep, (struct request){ .call = CALL_TINJECT,
-					  .local = buffer_at(buf, len, NULL),
-					  .peer = peer,
-					  .tag = tag });
+	return POST(ep, TINJECT, .local = one_segment(buf, len, NULL), .peer = peer, .tag = tag);
 }
 
 static ssize_t on_tinjectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t peer, uint64_t tag)
 {
-	return post(ep, (struct request){ .call = CALL_TINJECTDATA,
-					  .local = buffer_at(buf, len, NULL),
-					  .peer = peer,
-					  .tag = tag,
-					  .data = data });
+	return POST(ep, TINJECTDATA, .local = one_segment(buf, len, NULL), .peer = peer, .tag = tag,
+		    .data = data);
 }
 
 struct fi_ops_tagged tagged_calls = {

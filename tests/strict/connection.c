@@ -1,4 +1,4 @@
-/* Names, options, connections and their events. No rule applies; objects are only translated. */
+/* Names, connections and their events. No rule applies; objects are only translated. */
 #include "strict.h"
 
 struct passive {
@@ -66,31 +66,6 @@ struct fi_ops_cm connection_ops = {
 	.accept = cm_accept,
 	.reject = cm_reject,
 	.shutdown = cm_shutdown,
-};
-
-static int option_get(struct fid *fid, int level, int name, void *value, size_t *len)
-{
-	return fi_getopt(unwrap(fid), level, name, value, len);
-}
-
-static int option_set(struct fid *fid, int level, int name, const void *value, size_t len)
-{
-	return fi_setopt(unwrap(fid), level, name, value, len);
-}
-
-static ssize_t no_size_left(struct fid_ep *fid)
-{
-	(void)fid;
-	return -FI_ENOSYS;
-}
-
-struct fi_ops_ep option_ops = {
-	.size = sizeof(struct fi_ops_ep),
-	.cancel = endpoint_cancel,
-	.getopt = option_get,
-	.setopt = option_set,
-	.rx_size_left = no_size_left,
-	.tx_size_left = no_size_left,
 };
 
 void connector_add(struct fabric *fabric, struct object *object)

@@ -1,4 +1,6 @@
 /* The completion queue that the program reads. */
+#include <stdio.h>
+
 #include "strict.h"
 
 #define DEFAULT_SIZE 1024
@@ -102,8 +104,14 @@ static int cq_signal(struct fid_cq *fid)
 static const char *cq_strerror(struct fid_cq *fid, int error, const void *data, char *buf,
 			       size_t len)
 {
+	const char *text = refusal_text(error);
+
 	(void)data;
-	return fi_cq_strerror(((struct object *)fid)->real.cq, error, NULL, buf, len);
+	if (!text)
+		return fi_cq_strerror(((struct object *)fid)->real.cq, error, NULL, buf, len);
+	if (buf)
+		snprintf(buf, len, "%s", text);
+	return text;
 }
 
 static struct fi_ops_cq cq_ops = {
@@ -152,13 +160,27 @@ static void forget(struct cq *cq)
 	}
 }
 
+/* Some providers take a CQ apart before they find that it is still in use. */
+static bool is_bound(const struct cq *cq)
+{
+	struct link *endpoints = &cq->domain->endpoints;
+
+	for (struct link *at = endpoints->next; at != endpoints; at = at->next) {
+		const struct endpoint *ep = OWNER(at, struct endpoint, in_domain);
+
+		if (ep->object.as.fid.fclass == FI_CLASS_EP && (ep->tx.cq == cq || ep->rx.cq == cq))
+			return true;
+	}
+	return false;
+}
+
 static int cq_close(struct fid *fid)
 {
 	struct cq *cq = (struct cq *)fid;
 	struct domain *domain = cq->domain;
 
 	pthread_mutex_lock(&domain->lock);
-	int ret = fi_close(unwrap(fid));
+	int ret = is_bound(cq) ? -FI_EBUSY : fi_close(unwrap(fid));
 
 	if (!ret) {
 		forget(cq);
@@ -171,7 +193,6 @@ static int cq_close(struct fid *fid)
 int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **out, void *context)
 {
 	static const size_t entry_sizes[] = {
-		[FI_CQ_FORMAT_UNSPEC] = sizeof(struct fi_cq_entry),
 		[FI_CQ_FORMAT_CONTEXT] = sizeof(struct fi_cq_entry),
 		[FI_CQ_FORMAT_MSG] = sizeof(struct fi_cq_msg_entry),
 		[FI_CQ_FORMAT_DATA] = sizeof(struct fi_cq_data_entry),
@@ -195,6 +216,8 @@ int cq_open(struct fid_domain *fid, struct fi_cq_attr *attr, struct fid_cq **out
 	cq->object.as.cq.ops = &cq_ops;
 	cq->domain = domain;
 	cq->size = attr->size ? attr->size : DEFAULT_SIZE;
+	if (attr->format == FI_CQ_FORMAT_UNSPEC)
+		attr->format = FI_CQ_FORMAT_CONTEXT;
 	cq->entry_size = entry_sizes[attr->format];
 	cq->can_wait = attr->wait_obj != FI_WAIT_NONE;
 	list_init(&cq->ready);

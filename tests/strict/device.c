@@ -119,19 +119,18 @@ bool device_check_use(const char *call, const struct buffer *buffer, bool inject
 	return true;
 }
 
-static void use_alias(struct buffer *buffer)
+static void use_aliases(struct segments *segments)
 {
 	struct cuda_probe memory;
 
-	if (buffer->len && on_device(buffer->base, -1, &memory))
-		buffer->base = alias_of(&memory, buffer->base);
+	for (struct buffer *at = segments->at; at < segments->at + segments->count; at++)
+		if (at->len && on_device(at->base, -1, &memory))
+			at->base = alias_of(&memory, at->base);
 }
 
 void device_translate(struct request *request)
 {
-	use_alias(&request->local);
-	use_alias(&request->compare);
-	use_alias(&request->result);
-	for (size_t i = 0; i < request->several.count; i++)
-		use_alias(&request->several.at[i]);
+	use_aliases(&request->local);
+	use_aliases(&request->compare);
+	use_aliases(&request->result);
 }

@@ -21,10 +21,11 @@ static int av_open(struct fid_domain *fid, struct fi_av_attr *attr, struct fid_a
 	return fi_av_open(real_domain(fid), attr, out, context);
 }
 
-static int shared_transmitter_open(struct fid_domain *fid, struct fi_tx_attr *attr,
-				   struct fid_stx **out, void *context)
+static int no_shared_transmitter(struct fid_domain *fid, struct fi_tx_attr *attr,
+				 struct fid_stx **out, void *context)
 {
-	return fi_stx_context(real_domain(fid), attr, out, context);
+	(void)fid, (void)attr, (void)out, (void)context;
+	return -FI_ENOSYS;
 }
 
 static int query_atomic(struct fid_domain *fid, enum fi_datatype datatype, enum fi_op op,
@@ -54,7 +55,7 @@ static struct fi_ops_domain domain_ops = {
 	.scalable_ep = no_scalable_ep,
 	.cntr_open = counter_open,
 	.poll_open = no_poll_set,
-	.stx_ctx = shared_transmitter_open,
+	.stx_ctx = no_shared_transmitter,
 	.srx_ctx = shared_receiver_open,
 	.query_atomic = query_atomic,
 };
@@ -78,11 +79,18 @@ static int domain_close(struct fid *fid)
 	struct domain *domain = (struct domain *)fid;
 
 	/* The real provider does not know of a region that was never enabled. */
-	if (!list_empty(&domain->regions))
+	if (!list_empty(&domain->regions) || !list_empty(&domain->endpoints) ||
+	    !list_empty(&domain->cqs))
 		return -FI_EBUSY;
 	if (!list_empty(&domain->mappings))
 		violation("fi_close: the domain still has a key mapped by fi_mr_map_raw");
-	return object_close(fid);
+	int ret = fi_close(unwrap(fid));
+
+	if (!ret) {
+		directory_close_all(domain);
+		free(domain);
+	}
+	return ret;
 }
 
 int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **out,
@@ -104,11 +112,13 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 	domain->object.as.domain.ops = &domain_ops;
 	domain->object.as.domain.mr = &region_ops;
 	domain->has_hmem = info->caps & FI_HMEM;
+	domain->protects_cqs = info->domain_attr->resource_mgmt == FI_RM_ENABLED;
 	pthread_mutex_init(&domain->lock, NULL);
 	list_init(&domain->endpoints);
 	list_init(&domain->cqs);
 	list_init(&domain->regions);
 	list_init(&domain->mappings);
+	list_init(&domain->directories);
 	list_init(&domain->ops);
 	*out = &domain->object.as.domain;
 	return 0;

@@ -3,7 +3,7 @@
 
 static void collective_call(void)
 {
-	violation("collective calls are not covered");
+	violation("a collective call without the capability FI_COLLECTIVE");
 }
 
 /* Laid out like fi_ops_collective. The handler takes no arguments and never returns. */
@@ -111,7 +111,7 @@ ssize_t endpoint_cancel(struct fid *fid, void *context)
 
 		if ((op->ep == ep || op->ep == ep->receiver) && op->with_provider &&
 		    op->with_program && op->request.context == context) {
-			ret = fi_cancel(ep->object.real.fid, op);
+			ret = fi_cancel(op->ep->object.real.fid, op);
 			break;
 		}
 	}
@@ -209,8 +209,10 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 	ep->rx.op_flags = info->rx_attr->op_flags;
 	ep->inject_size = info->tx_attr->inject_size;
 	ep->tx_size = info->tx_attr->size;
-	ep->iov_limit = info->tx_attr->iov_limit;
-	ep->rma_iov_limit = info->tx_attr->rma_iov_limit;
+	/* The program may have raised the limits in its fi_info. */
+	ep->tx.iov_limit = smaller(info->tx_attr->iov_limit, MAX_SEGMENTS);
+	ep->rx.iov_limit = smaller(info->rx_attr->iov_limit, MAX_RECEIVE_SEGMENTS);
+	ep->rma_iov_limit = smaller(info->tx_attr->rma_iov_limit, MAX_SEGMENTS);
 	ep->cq_data_size = info->domain_attr->cq_data_size;
 	ep->can_fence = info->caps & FI_FENCE;
 	ep->rx_cq_data = demands(DEMAND_RX_CQ_DATA) && (info->mode & FI_RX_CQ_DATA);
@@ -230,6 +232,7 @@ int shared_receiver_open(struct fid_domain *fid, struct fi_rx_attr *attr, struct
 	struct endpoint *ep = endpoint_wrap(domain, real, FI_CLASS_SRX_CTX, context);
 
 	ep->rx.op_flags = attr ? attr->op_flags : 0;
+	ep->rx.iov_limit = MAX_RECEIVE_SEGMENTS;
 	*out = &ep->object.as.ep;
 	return 0;
 }

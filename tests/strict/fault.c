@@ -3,11 +3,6 @@
 
 #include "strict.h"
 
-static size_t smaller(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
-
 /* An offset beyond the payload means its last byte, so that the fault cannot silently miss. */
 static void flip(struct op *op, uint64_t offset)
 {
@@ -39,11 +34,12 @@ static void shift(struct op *op, uint64_t distance)
 static void shorten(struct op *op, uint64_t missing)
 {
 	struct request *request = &op->request;
+	size_t len = segments_length(&request->local);
 
-	request->local.len -= smaller(missing, request->local.len);
-	/* Providers refuse an atomic without elements. */
-	if (is_atomic(request) && request->local.len < datatype_size(request->datatype))
-		op->fate = FATE_DROPPED;
+	len -= smaller(missing, len);
+	if (is_atomic(request))
+		len -= len % datatype_size(request->datatype);
+	request->local = segments_cut(&request->local, len);
 }
 
 static void misplace(struct op *op, uint64_t distance)
@@ -54,7 +50,7 @@ static void misplace(struct op *op, uint64_t distance)
 
 static void overrun(struct op *op, uint64_t extra)
 {
-	if (action_of(&op->request) != DO_WRITE || !op->request.local.len)
+	if (action_of(&op->request) != DO_WRITE || !segments_length(&op->request.local))
 		return;
 	op_use_copy(op);
 	op_extend_copy(op, extra, (unsigned char)op->copy[op->copy_len - 1] ^ 0xff);

@@ -1,12 +1,9 @@
-/* Remote keys: provider-chosen ones, raw ones and their mappings. */
+/* Remote keys: raw ones, their mappings, and whether a target may be reached. */
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "strict.h"
 
-/* The top byte tells the initiator where a key came from, so the peers need share nothing. */
-#define MARK_MASK (0xffULL << 56)
-#define MARK_CHOSEN (0xc5ULL << 56)
 #define MARK_MAPPED (0x3aULL << 56)
 #define RAW_SEAL 0x9e3779b97f4a7c15ULL
 
@@ -23,20 +20,11 @@ struct mapping {
 };
 
 /* Holds the process id, so that using one's own key for the peer's cannot work by luck. */
-static uint64_t fresh_key(uint64_t mark)
+static uint64_t fresh_key(void)
 {
 	static atomic_uint serial;
 
-	return mark | (uint64_t)getpid() << 32 | ++serial;
-}
-
-uint64_t key_choose(uint64_t requested)
-{
-	if (demands(DEMAND_MR_PROV_KEY))
-		return fresh_key(MARK_CHOSEN);
-	if (requested > UINT32_MAX)
-		violation("fi_mr_reg: requested key %#" PRIx64 " does not fit 32 bits", requested);
-	return requested;
+	return MARK_MAPPED | (uint64_t)getpid() << 32 | ++serial;
 }
 
 int key_export(uint64_t key, uint64_t base, struct fi_mr_raw_attr *attr)
@@ -60,18 +48,18 @@ int key_map(struct domain *domain, struct fi_mr_map_raw *map)
 		violation("fi_mr_map_raw: a raw key has %zu bytes, not %zu", sizeof(raw),
 			  map->key_size);
 	memcpy(&raw, map->raw_key, sizeof(raw));
-	if (raw.seal != (raw.key ^ map->base_addr ^ RAW_SEAL))
-		violation("fi_mr_map_raw: the key and base address are not from fi_mr_raw_attr");
 	struct mapping *mapping = allocate(sizeof(*mapping));
 
-	mapping->real = raw.key;
-	mapping->mapped = fresh_key(MARK_MAPPED);
+	/* As on hardware, only its use shows that a key is damaged. */
+	mapping->real =
+		raw.seal == (raw.key ^ map->base_addr ^ RAW_SEAL) ? raw.key : FI_KEY_NOTAVAIL;
+	mapping->mapped = fresh_key();
 	*map->key = mapping->mapped;
 	list_append(&domain->mappings, &mapping->in_domain);
 	return 0;
 }
 
-static struct mapping *mapping_of(struct domain *domain, const char *call, uint64_t key)
+static struct mapping *mapping_of(struct domain *domain, uint64_t key)
 {
 	for (struct link *at = domain->mappings.next; at != &domain->mappings; at = at->next) {
 		struct mapping *mapping = OWNER(at, struct mapping, in_domain);
@@ -79,25 +67,48 @@ static struct mapping *mapping_of(struct domain *domain, const char *call, uint6
 		if (mapping->mapped == key)
 			return mapping;
 	}
-	violation("%s: key %#" PRIx64 " is not mapped by fi_mr_map_raw", call, key);
+	return NULL;
 }
 
 int key_unmap(struct domain *domain, uint64_t key)
 {
-	struct mapping *mapping = mapping_of(domain, "fi_mr_unmap_key", key);
+	struct mapping *mapping = mapping_of(domain, key);
 
+	if (!mapping)
+		violation("fi_mr_unmap_key: key %#" PRIx64 " is not mapped by fi_mr_map_raw", key);
 	list_remove(&mapping->in_domain);
 	free(mapping);
 	return 0;
 }
 
-uint64_t key_for_provider(struct domain *domain, const char *call, uint64_t key)
+/* Also turns the target's key into the one that the real provider knows. */
+enum refusal key_admit(struct domain *domain, struct fi_rma_iov *target, uint64_t access)
 {
-	if (demands(DEMAND_MR_RAW))
-		return mapping_of(domain, call, key)->real;
-	if (key == FI_KEY_NOTAVAIL)
-		violation("%s: the key is FI_KEY_NOTAVAIL", call);
-	if (demands(DEMAND_MR_PROV_KEY) && (key & MARK_MASK) != MARK_CHOSEN)
-		violation("%s: key %#" PRIx64 " is not from fi_mr_key", call, key);
-	return key;
+	if (demands(DEMAND_MR_RAW)) {
+		const struct mapping *mapping = mapping_of(domain, target->key);
+
+		if (!mapping)
+			return REFUSED_UNMAPPED;
+		target->key = mapping->real;
+	}
+	if (target->key == FI_KEY_NOTAVAIL)
+		return REFUSED_KEY;
+	return demands(DEMAND_MR_PROV_KEY) ? directory_check(domain, target, access) : ACCEPTED;
+}
+
+/* NULL for an error of the real provider. */
+const char *refusal_text(int provider_error)
+{
+	switch (provider_error) {
+	case REFUSED_KEY:
+		return "the key is not from fi_mr_key of an open, enabled region";
+	case REFUSED_UNMAPPED:
+		return "the key is not mapped by fi_mr_map_raw";
+	case REFUSED_RANGE:
+		return "the target lies outside its region";
+	case REFUSED_ACCESS:
+		return "the target's region lacks the remote access";
+	default:
+		return NULL;
+	}
 }

@@ -28,8 +28,9 @@ int object_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 int object_control(struct fid *fid, int command, void *arg)
 {
+	/* Their results would reach the real provider unchecked. */
 	if (command == FI_ALIAS || command == FI_DUP || command == FI_QUEUE_WORK)
-		violation("fi_control: command %d is not covered", command);
+		return -FI_ENOSYS;
 	return fi_control(unwrap(fid), command, arg);
 }
 

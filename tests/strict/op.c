@@ -12,26 +12,39 @@ struct op *op_new(struct domain *domain, struct endpoint *ep)
 	return op;
 }
 
+/* The operation of the peek that claimed a message, ready to be posted again. */
+struct op *op_resume_claim(struct endpoint *ep, const struct request *request)
+{
+	for (struct link *at = ep->domain->ops.next; at != &ep->domain->ops; at = at->next) {
+		struct op *op = OWNER(at, struct op, in_domain);
+
+		if (op->ep == ep && op->holds_claim && !op->with_program &&
+		    op->request.context == request->context) {
+			op->completed = false;
+			return op;
+		}
+	}
+	violation("%s: no completed peek has claimed a message with this context",
+		  name_of(request));
+}
+
 /* Points the request at private memory, so that the program's is free again, and never spoilt. */
 void op_use_copy(struct op *op)
 {
-	struct buffer *local = &op->request.local;
-	struct buffer *compare = &op->request.compare;
+	struct request *request = &op->request;
+	size_t compare_len = segments_length(&request->compare);
 
-	if (op->copy || !local->base)
+	if (op->copy || !has_operand(request))
 		return;
-	struct segments segments = segments_of(&op->request);
-
-	op->copy_len = local->len;
-	op->copy = allocate(local->len + compare->len);
+	op->copy_len = segments_length(&request->local);
+	op->copy = allocate(op->copy_len + compare_len);
 	op->ep->copied_bytes += op->copy_len;
-	segments_gather(op->copy, &segments);
-	if (action_of(&op->request) == DO_READ)
-		op->destination = segments;
-	op->request.several.count = 0;
-	local->base = op->copy;
-	if (compare->len)
-		compare->base = memcpy(op->copy + local->len, compare->base, compare->len);
+	segments_gather(op->copy, &request->local);
+	segments_gather(op->copy + op->copy_len, &request->compare);
+	if (action_of(request) == DO_READ)
+		op->destination = request->local;
+	request->local = one_segment(op->copy, op->copy_len, NULL);
+	request->compare = one_segment(op->copy + op->copy_len, compare_len, NULL);
 }
 
 /* Only for a write, whose copy holds nothing behind the payload. */
@@ -46,7 +59,7 @@ void op_extend_copy(struct op *op, size_t extra, int byte)
 	op->copy = longer;
 	op->copy_len += extra;
 	op->ep->copied_bytes += extra;
-	op->request.local = buffer_at(longer, op->copy_len, NULL);
+	op->request.local = one_segment(longer, op->copy_len, NULL);
 }
 
 void op_free(struct op *op)
@@ -78,7 +91,7 @@ void op_program_done(struct op *op)
 	stop_accounting(op);
 	list_remove(&op->in_cq);
 	op->with_program = false;
-	if (!op->with_provider)
+	if (!op->with_provider && !op->holds_claim)
 		op_free(op);
 }
 
@@ -88,6 +101,7 @@ void op_detach(struct op *op)
 	stop_accounting(op);
 	list_remove(&op->in_endpoint);
 	op->ep = NULL;
+	op->holds_claim = false;
 	op->with_provider = false;
 	if (!op->in_cq.next)
 		op_free(op);
@@ -97,6 +111,12 @@ void op_report(struct op *op, struct cq *cq)
 {
 	op->with_program = true;
 	list_append(&cq->ready, &op->in_cq);
+}
+
+/* An entry that gives a multi-receive buffer back, and stands for no message. */
+static bool is_bare_release(const struct op *op)
+{
+	return (op->entry.flags & (FI_MULTI_RECV | FI_RECV)) == FI_MULTI_RECV;
 }
 
 static void count(const struct op *op)
@@ -110,7 +130,8 @@ static void count(const struct op *op)
 
 	if (counter && op->error)
 		counter->errors++;
-	else if (counter && !(op->entry.flags & FI_REMOTE_WRITE))
+	else if (counter && !(op->entry.flags & FI_REMOTE_WRITE) && !is_bare_release(op) &&
+		 !(op->request.flags & FI_PEEK))
 		counter->successes++;
 }
 
@@ -118,12 +139,37 @@ static void complete(struct op *op, struct cq *cq)
 {
 	op->completed = true;
 	op->entry.op_context = op->request.context;
+	if (op->error) {
+		op->entry.flags |= completion_flags(&op->request);
+		op->holds_claim = false;
+	}
+	/* What a close flushes out is dropped without a word. */
+	if (op->error && op->ep->closed) {
+		op_program_done(op);
+		return;
+	}
 	count(op);
-	/* A writedata is reported even if the receive that it used up asked for no entry. */
-	if (cq && (op->reports || op->error || (op->entry.flags & FI_REMOTE_WRITE)))
+	/* A writedata and a buffer's release are reported even if the receive asked for no entry.
+	 */
+	if (cq &&
+	    (op->reports || op->error || (op->entry.flags & (FI_REMOTE_WRITE | FI_MULTI_RECV))))
 		op_report(op, cq);
 	else
 		op_program_done(op);
+}
+
+/* One message in a multi-receive buffer that stays posted. */
+void op_report_part(struct op *op, struct cq *cq)
+{
+	struct op *part = op_new(op->domain, op->ep);
+
+	part->request = op->request;
+	part->reports = op->reports;
+	part->entry = op->entry;
+	part->source = op->source;
+	part->error = op->error;
+	part->overflow = op->overflow;
+	complete(part, cq);
 }
 
 void op_complete_locally(struct op *op, int error)
@@ -136,7 +182,7 @@ void op_complete_locally(struct op *op, int error)
 static void deliver_read(struct op *op)
 {
 	bool spoilt = op->destination.count;
-	struct segments read = spoilt ? op->destination : segments_of(&op->request);
+	struct segments read = spoilt ? op->destination : op->request.local;
 
 	if (spoilt) {
 		/* Keeps the true bytes while the copy is spoilt: the next stale read needs them. */

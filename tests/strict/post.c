@@ -16,18 +16,27 @@ static void settle_flags(struct request *request, const struct side *side)
 		request->flags &= ~FI_INJECT;
 }
 
-static void settle_targets(struct request *request)
+/* The manual lets a program leave anything in the buffers that a call does not use. */
+static void drop_unused_buffers(struct request *request)
 {
-	struct fi_rma_iov only = { request->addr, request->local.len, request->key };
+	if (ignores_buffers(request) || !has_operand(request))
+		request->local = (struct segments){ .count = 0 };
+}
 
-	if (!is_message(request) && !request->targets.count)
+static void settle_lengths(struct request *request)
+{
+	if (!has_operand(request))
+		request->local = one_segment(NULL, segments_length(&request->result), NULL);
+	struct fi_rma_iov only = { request->addr, segments_length(&request->local), request->key };
+
+	if (!is_message(request) && !has_trait(request, OWN_FLAGS))
 		request->targets = (struct targets){ { only }, 1 };
 }
 
 static bool is_payload(const struct request *request)
 {
 	return action_of(request) != DO_RECV &&
-	       request->local.len >= prefix_size(request) + settings.min_size;
+	       segments_length(&request->local) >= prefix_size(request) + settings.min_size;
 }
 
 /* Once per operation, however often -FI_EAGAIN makes the program repeat the call. */
@@ -44,24 +53,49 @@ static void stall(struct endpoint *ep, const struct fault *fault)
 static void translate(struct op *op)
 {
 	struct request *request = &op->request;
-	size_t prefix = prefix_size(request);
+	struct buffer *first = request->local.at;
 
+	op->start = first->base;
+	op->prefix = prefix_size(request);
 	/* First, because from here on the buffers are touched. */
 	device_translate(request);
-	if (prefix) {
-		memset(request->local.base, PREFIX_SCRIBBLE, prefix);
-		request->local.base = (char *)request->local.base + prefix;
-		request->local.len -= prefix;
+	if (op->prefix && request->local.count) {
+		memset(first->base, PREFIX_SCRIBBLE, op->prefix);
+		first->base = (char *)first->base + op->prefix;
+		first->len -= op->prefix;
 	}
-	for (size_t i = 0; i < request->targets.count; i++) {
-		struct fi_rma_iov *target = &request->targets.at[i];
-
-		target->key = key_for_provider(op->ep->domain, name_of(request), target->key);
-	}
-	if (is_atomic(request) && request->atomic_op == FI_ATOMIC_READ)
-		request->local.base = NULL;
 	if (demands(DEMAND_CQ_DATA4))
 		request->data &= UINT32_MAX;
+}
+
+static uint64_t remote_access(const struct request *request)
+{
+	if (action_of(request) == DO_READ || !has_operand(request))
+		return FI_REMOTE_READ;
+	return FI_REMOTE_WRITE | (completion_flags(request) & FI_READ ? FI_REMOTE_READ : 0);
+}
+
+/* One bad segment fails the whole operation, so the target stays as it was. */
+static void admit_targets(struct op *op)
+{
+	struct request *request = &op->request;
+
+	for (size_t i = 0; i < request->targets.count && !op->provider_error; i++)
+		op->provider_error =
+			key_admit(op->domain, &request->targets.at[i], remote_access(request));
+	if (op->provider_error)
+		op->fate = FATE_REFUSED;
+	else if (request->targets.count && cq_data_carries_key())
+		request->data |= request->targets.at[0].key << 32;
+}
+
+/* Providers refuse an atomic without elements, and an RMA without a target. */
+static bool has_no_effect(const struct request *request)
+{
+	if (is_atomic(request))
+		return !segments_length(&request->local);
+	return !is_message(request) && !request->targets.count &&
+	       !(request->flags & FI_REMOTE_CQ_DATA);
 }
 
 static void plant(struct op *op)
@@ -71,7 +105,7 @@ static void plant(struct op *op)
 	op->fate = fault->fate;
 	if (fault->alter)
 		fault->alter(op, settings.fault_arg);
-	if (!fault->spoil || !op->request.local.base)
+	if (!fault->spoil || !has_operand(&op->request))
 		return;
 	op_use_copy(op);
 	/* A read is spoilt when its data has come. */
@@ -81,6 +115,8 @@ static void plant(struct op *op)
 
 static ssize_t send_on(struct op *op)
 {
+	if (op->fate == FATE_SENT && has_no_effect(&op->request))
+		op->fate = FATE_DROPPED;
 	if (op->fate != FATE_SENT)
 		return 0;
 	if (action_of(&op->request) == DO_RECV)
@@ -122,6 +158,8 @@ static void complete_early(struct op *op)
 
 	if (op->fate == FATE_FAILED)
 		op_complete_locally(op, FI_EIO);
+	else if (op->fate == FATE_REFUSED)
+		op_complete_locally(op, FI_EACCES);
 	else if (op->fate == FATE_DROPPED || (action_of(request) == DO_WRITE && op->due &&
 					      !(request->flags & FI_DELIVERY_COMPLETE)))
 		op_complete_locally(op, 0);
@@ -134,14 +172,17 @@ static ssize_t post_locked(struct endpoint *ep, struct request *request)
 	const struct side *side = side_of(ep, request);
 
 	settle_flags(request, side);
-	settle_targets(request);
+	drop_unused_buffers(request);
+	check_counts(ep, request);
+	settle_lengths(request);
 	bool reports = !has_trait(request, INJECTS) &&
 		       (!side->selective || (request->flags & FI_COMPLETION));
 	const struct fault *fault = is_payload(request) ? fault_due(ep) : NULL;
 
 	stall(ep, fault);
 	check_request(ep, request, reports);
-	struct op *op = op_new(ep->domain, ep);
+	bool resumes = (request->flags & (FI_PEEK | FI_CLAIM)) == FI_CLAIM;
+	struct op *op = resumes ? op_resume_claim(ep, request) : op_new(ep->domain, ep);
 
 	op->request = *request;
 	op->reports = reports;
@@ -149,16 +190,19 @@ static ssize_t post_locked(struct endpoint *ep, struct request *request)
 	op->can_cancel = ep->has_real_rx_cq;
 	op->fault = fault;
 	translate(op);
-	struct segments payload = segments_of(&op->request);
+	admit_targets(op);
+	struct segments payload = op->request.local;
 
-	if (fault)
+	if (fault && op->fate == FATE_SENT)
 		plant(op);
 	ssize_t ret = send_on(op);
 
 	if (ret) {
-		op_free(op);
+		if (!resumes)
+			op_free(op);
 		return ret;
 	}
+	op->holds_claim = (request->flags & MATCH_FLAGS) == (FI_PEEK | FI_CLAIM);
 	if (fault && fault->sends_twice && action_of(request) == DO_SEND)
 		hold_or_forward_again(op);
 	account(op, request, &payload);
@@ -170,6 +214,8 @@ ssize_t post(struct fid_ep *fid, struct request request)
 {
 	struct endpoint *ep = (struct endpoint *)fid;
 
+	if (is_atomic(&request) && !datatype_size(request.datatype))
+		return -FI_EOPNOTSUPP;
 	pthread_mutex_lock(&ep->domain->lock);
 	ssize_t ret = post_locked(ep, &request);
 

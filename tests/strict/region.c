@@ -1,4 +1,6 @@
 /* Memory regions and their descriptors. */
+#include <inttypes.h>
+
 #include "strict.h"
 
 #ifdef FI_MR_DMABUF
@@ -20,14 +22,38 @@ struct region {
 	};
 };
 
+static uint64_t remote_base(const struct region *region)
+{
+	return demands(DEMAND_MR_VIRT_ADDR) ? (uintptr_t)region->span.iov_base : 0;
+}
+
+static int choose_key(struct region *region)
+{
+	if (!demands(DEMAND_MR_PROV_KEY))
+		return 0;
+	return directory_add(region->domain, remote_base(region), region->span.iov_len,
+			     region->attr.access, &region->attr.requested_key);
+}
+
+static void withdraw_key(struct region *region)
+{
+	if (demands(DEMAND_MR_PROV_KEY))
+		directory_remove(region->domain, region->attr.requested_key);
+}
+
 static int region_enable(struct region *region)
 {
 	struct fid_mr *real;
-	int ret = fi_mr_regattr(region->domain->object.real.domain, &region->attr, region->flags,
-				&real);
+	int ret = choose_key(region);
 
 	if (ret)
 		return ret;
+	ret = fi_mr_regattr(region->domain->object.real.domain, &region->attr, region->flags,
+			    &real);
+	if (ret) {
+		withdraw_key(region);
+		return ret;
+	}
 	region->object.real.mr = real;
 	if (!demands(DEMAND_MR_RAW))
 		region->object.as.mr.key = fi_mr_key(real);
@@ -67,9 +93,7 @@ static int region_control(struct fid *fid, int command, void *arg)
 			  command == FI_GET_RAW_MR ? "fi_mr_raw_attr" : "fi_control");
 	if (command != FI_GET_RAW_MR || !demands(DEMAND_MR_RAW))
 		return object_control(fid, command, arg);
-	uint64_t base = demands(DEMAND_MR_VIRT_ADDR) ? (uintptr_t)region->span.iov_base : 0;
-
-	return key_export(fi_mr_key(real), base, arg);
+	return key_export(fi_mr_key(real), remote_base(region), arg);
 }
 
 static int region_close(struct fid *fid)
@@ -81,6 +105,8 @@ static int region_close(struct fid *fid)
 	int ret = region->object.real.fid ? fi_close(region->object.real.fid) : 0;
 
 	if (!ret) {
+		if (region->object.real.fid)
+			withdraw_key(region);
 		list_remove(&region->in_domain);
 		free(region);
 	}
@@ -120,7 +146,7 @@ static struct region *region_new(struct domain *domain, const struct fi_mr_attr 
 	region->attr.iov_count = 1;
 	region->attr.access = attr->access;
 	region->attr.offset = attr->offset;
-	region->attr.requested_key = key_choose(attr->requested_key);
+	region->attr.requested_key = attr->requested_key;
 	region->attr.context = attr->context;
 	region->attr.iface = attr->iface;
 	region->attr.device = attr->device;
@@ -134,9 +160,13 @@ static int register_attr(struct fid *fid, const struct fi_mr_attr *attr, uint64_
 {
 	struct domain *domain = (struct domain *)fid;
 
-	if (attr->iov_count != 1)
-		violation("fi_mr_reg: %zu segments are not covered, the limit is 1",
-			  attr->iov_count);
+	if (!attr->iov_count)
+		return -FI_EINVAL;
+	if (attr->iov_count > 1)
+		violation("fi_mr_reg: %zu segments exceed mr_iov_limit 1", attr->iov_count);
+	if (!demands(DEMAND_MR_PROV_KEY) && attr->requested_key > UINT32_MAX)
+		violation("fi_mr_reg: requested key %#" PRIx64 " does not fit 32 bits",
+			  attr->requested_key);
 	struct extent extent;
 	int ret = device_locate(domain, attr, flags, &extent);
 
@@ -216,6 +246,18 @@ void region_check_local(struct endpoint *ep, const char *call, const struct buff
 	if (access & ~region->attr.access)
 		violation("%s: the buffer's region lacks %s access", call,
 			  fi_tostr(&access, FI_TYPE_CAPS));
+}
+
+/* The endpoint of the region whose key has these low bits, or NULL. */
+struct endpoint *region_endpoint(struct domain *domain, uint32_t key)
+{
+	for (struct link *at = domain->regions.next; at != &domain->regions; at = at->next) {
+		struct region *region = OWNER(at, struct region, in_domain);
+
+		if (region->object.real.mr && (uint32_t)region->attr.requested_key == key)
+			return region->bound;
+	}
+	return NULL;
 }
 
 void region_check_unbound(struct endpoint *ep)

@@ -4,28 +4,7 @@
 #define CALL_ROW(id, name, action, traits) { name, DO_##action, traits },
 const struct call_kind call_kinds[CALL_COUNT] = { CALLS(CALL_ROW) };
 
-void require_one_segment(enum call call, size_t count)
-{
-	if (count != 1)
-		violation("%s: %zu segments are not covered, the limit is 1", call_kinds[call].name,
-			  count);
-}
-
-void require_same_length(enum call call, size_t local, size_t remote)
-{
-	if (local != remote)
-		violation("%s: %zu local bytes but %zu remote ones", call_kinds[call].name, local,
-			  remote);
-}
-
-struct buffer buffer_from_iov(enum call call, const struct iovec *iov, void **desc, size_t count)
-{
-	if (!count)
-		return buffer_at(NULL, 0, NULL);
-	require_one_segment(call, count);
-	return buffer_at(iov->iov_base, iov->iov_len, desc ? *desc : NULL);
-}
-
+/* 0 for a type that is not supported. */
 size_t datatype_size(enum fi_datatype datatype)
 {
 	static const size_t sizes[] = {
@@ -47,9 +26,7 @@ size_t datatype_size(enum fi_datatype datatype)
 		[FI_UINT128] = 16,
 	};
 
-	if ((size_t)datatype >= sizeof(sizes) / sizeof(*sizes))
-		violation("atomic datatype %d is not covered", datatype);
-	return sizes[datatype];
+	return (size_t)datatype < sizeof(sizes) / sizeof(*sizes) ? sizes[datatype] : 0;
 }
 
 uint64_t completion_flags(const struct request *request)

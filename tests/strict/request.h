@@ -10,6 +10,8 @@
 #pragma GCC visibility push(hidden)
 
 #define MAX_SEGMENTS 4
+/* The last of a real receive's segments catches what the program's have no room for. */
+#define MAX_RECEIVE_SEGMENTS (MAX_SEGMENTS - 1)
 
 enum action {
 	DO_SEND,
@@ -86,6 +88,7 @@ struct buffer {
 	void *desc;
 };
 
+/* Here and in `targets`, the count is the program's until check_counts() has seen it. */
 struct segments {
 	struct buffer at[MAX_SEGMENTS];
 	size_t count;
@@ -98,9 +101,7 @@ struct targets {
 
 struct request {
 	enum call call;
-	struct buffer local, compare, result;
-	/* Empty, or the local segments. `local` then has their total length and first address. */
-	struct segments several;
+	struct segments local, compare, result;
 	fi_addr_t peer;
 	uint64_t addr, key; /* a call's one target, which post() moves into `targets` */
 	struct targets targets;
@@ -136,20 +137,30 @@ static inline bool is_atomic(const struct request *request)
 	return action_of(request) >= DO_ATOMIC;
 }
 
-static inline struct buffer buffer_at(const void *base, size_t len, void *desc)
+/* A peek or a discard only asks about a message. */
+static inline bool ignores_buffers(const struct request *request)
 {
-	return (struct buffer){ (void *)base, len, desc };
+	return request->flags & (FI_PEEK | FI_DISCARD);
+}
+
+static inline bool has_operand(const struct request *request)
+{
+	return !is_atomic(request) || request->atomic_op != FI_ATOMIC_READ;
+}
+
+static inline size_t smaller(size_t a, size_t b)
+{
+	return a < b ? a : b;
 }
 
 /* request.c */
-void require_one_segment(enum call call, size_t count);
-void require_same_length(enum call call, size_t local, size_t remote);
-struct buffer buffer_from_iov(enum call call, const struct iovec *iov, void **desc, size_t count);
 size_t datatype_size(enum fi_datatype datatype);
 uint64_t completion_flags(const struct request *request);
 
 /* segments.c */
-struct segments segments_of(const struct request *request);
+struct segments one_segment(const void *base, size_t len, void *desc);
+struct segments from_iov(const struct iovec *iov, void **desc, size_t count);
+struct segments segments_cut(const struct segments *segments, size_t len);
 struct targets targets_of(const struct request *request);
 size_t segments_length(const struct segments *segments);
 void segments_gather(char *to, const struct segments *from);
@@ -157,5 +168,6 @@ void segments_scatter(const struct segments *to, const char *from);
 
 /* post.c */
 ssize_t post(struct fid_ep *fid, struct request request);
+#define POST(ep, id, ...) post(ep, (struct request){ .call = CALL_##id, __VA_ARGS__ })
 
 #pragma GCC visibility pop

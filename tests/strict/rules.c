@@ -5,40 +5,80 @@
 
 #define COVERED_FLAGS                                                                              \
 	(FI_COMPLETION | FI_INJECT | FI_MORE | FI_FENCE | FI_REMOTE_CQ_DATA | COMPLETION_LEVELS)
-/* Offsets are smaller than this; a position-independent program has no memory below it. */
-#define LOWEST_POINTER (1ULL << 32)
 #define CONTEXT_SCRIBBLE 0xc7
+
+static void check_count(const struct request *request, size_t count, const char *name, size_t limit)
+{
+	if (count > limit)
+		violation("%s: %zu segments exceed %s %zu", name_of(request), count, name, limit);
+}
+
+/* Comes before anything else reads the segments. */
+void check_counts(const struct endpoint *ep, const struct request *request)
+{
+	size_t limit = side_of(ep, request)->iov_limit;
+
+	if (action_of(request) != DO_RECV && ep->object.as.fid.fclass != FI_CLASS_EP)
+		violation("%s: a shared receive context cannot transmit", name_of(request));
+	check_count(request, request->local.count, "iov_limit",
+		    request->flags & FI_MULTI_RECV ? 1 : limit);
+	check_count(request, request->compare.count, "iov_limit", limit);
+	check_count(request, request->result.count, "iov_limit", limit);
+	check_count(request, request->targets.count, "rma_iov_limit", ep->rma_iov_limit);
+}
+
+static void check_lengths(const struct request *request)
+{
+	size_t local = segments_length(&request->local);
+	size_t remote = 0;
+
+	if (request->local.count && request->local.at[0].len < prefix_size(request))
+		violation("%s: %zu bytes leave no room for the prefix of %d", name_of(request),
+			  request->local.at[0].len, PREFIX_SIZE);
+	for (size_t i = 0; i < request->targets.count; i++)
+		remote += request->targets.at[i].len;
+	if (!is_message(request) && local != remote)
+		violation("%s: %zu local bytes but %zu remote ones", name_of(request), local,
+			  remote);
+}
+
+static uint64_t covered_flags(const struct request *request)
+{
+	if (request->call == CALL_TRECVMSG)
+		return COVERED_FLAGS | MATCH_FLAGS;
+	if (action_of(request) == DO_RECV && !has_trait(request, TAGGED) && can_multi_recv())
+		return COVERED_FLAGS | FI_MULTI_RECV;
+	return COVERED_FLAGS;
+}
 
 static void check_flags(const struct endpoint *ep, const struct request *request)
 {
 	const char *call = name_of(request);
 	uint64_t flags = request->flags;
+	uint64_t uncovered = flags & ~covered_flags(request);
+	size_t len = segments_length(&request->local) - prefix_size(request);
 
-	if (flags & ~COVERED_FLAGS)
-		violation("%s: flags %#" PRIx64 " are not covered", call,
-			  (uint64_t)(flags & ~COVERED_FLAGS));
+	if (uncovered)
+		violation("%s: flags %#" PRIx64 " are not covered", call, uncovered);
 	if (action_of(request) == DO_RECV)
 		return;
-	if (ep->object.as.fid.fclass != FI_CLASS_EP)
-		violation("%s: a shared receive context cannot transmit", call);
 	if ((flags & FI_DELIVERY_COMPLETE) && withholds(WITHHOLD_DELIVERY))
 		violation("%s: FI_DELIVERY_COMPLETE is not supported", call);
 	if ((flags & FI_FENCE) && !ep->can_fence)
 		violation("%s: FI_FENCE without that capability", call);
 	if ((flags & FI_REMOTE_CQ_DATA) && !ep->cq_data_size)
 		violation("%s: remote CQ data, but cq_data_size is 0", call);
-	if ((flags & FI_INJECT) && request->local.len > ep->inject_size)
-		violation("%s: %zu bytes exceed inject_size %zu", call, request->local.len,
-			  ep->inject_size);
+	if ((flags & FI_INJECT) && len > ep->inject_size)
+		violation("%s: %zu bytes exceed inject_size %zu", call, len, ep->inject_size);
 }
 
-static void check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
+static void check_local(struct endpoint *ep, const char *call, const struct segments *segments,
 			uint64_t access, bool injected)
 {
-	if (!buffer->len)
-		return;
-	if (device_check_use(call, buffer, injected) || (demands(DEMAND_MR_LOCAL) && !injected))
-		region_check_local(ep, call, buffer, access);
+	for (const struct buffer *at = segments->at; at < segments->at + segments->count; at++)
+		if (at->len && (device_check_use(call, at, injected) ||
+				(demands(DEMAND_MR_LOCAL) && !injected)))
+			region_check_local(ep, call, at, access);
 }
 
 static void check_buffers(struct endpoint *ep, const struct request *request)
@@ -46,22 +86,12 @@ static void check_buffers(struct endpoint *ep, const struct request *request)
 	const char *call = name_of(request);
 	uint64_t access = completion_flags(request) & (FI_SEND | FI_RECV | FI_WRITE | FI_READ);
 	bool injected = request->flags & FI_INJECT;
-	struct segments local = segments_of(request);
 
-	if (request->local.len < prefix_size(request))
-		violation("%s: %zu bytes leave no room for the prefix of %d", call,
-			  request->local.len, PREFIX_SIZE);
-	if (!is_atomic(request))
-		for (size_t i = 0; i < local.count; i++)
-			check_local(ep, call, &local.at[i], access, injected);
-	else if (request->atomic_op != FI_ATOMIC_READ)
-		check_local(ep, call, &request->local, FI_WRITE, injected);
+	if (has_operand(request))
+		check_local(ep, call, &request->local, is_atomic(request) ? FI_WRITE : access,
+			    injected);
 	check_local(ep, call, &request->compare, FI_WRITE, injected);
 	check_local(ep, call, &request->result, FI_READ, false);
-	for (size_t i = 0; demands(DEMAND_MR_VIRT_ADDR) && i < request->targets.count; i++)
-		if (request->targets.at[i].addr < LOWEST_POINTER)
-			violation("%s: target %#" PRIx64 " is an offset, not a pointer", call,
-				  request->targets.at[i].addr);
 }
 
 static void check_context(struct domain *domain, const struct request *request)
@@ -85,11 +115,12 @@ void check_request(struct endpoint *ep, const struct request *request, bool repo
 {
 	const struct cq *cq = side_of(ep, request)->cq;
 
+	check_lengths(request);
 	check_flags(ep, request);
 	check_buffers(ep, request);
-	if (reports && demands(DEMAND_CONTEXT2))
+	if ((reports && demands(DEMAND_CONTEXT2)) || (request->flags & FI_CLAIM))
 		check_context(ep->domain, request);
-	if (reports && cq && cq->pending >= cq->size)
+	if (reports && cq && !ep->domain->protects_cqs && cq->pending >= cq->size)
 		violation("%s: more entries pending than the CQ's size of %zu", name_of(request),
 			  cq->size);
 }

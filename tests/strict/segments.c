@@ -1,22 +1,34 @@
 /* The local and remote segments of a request. Its payload is the local ones laid end to end. */
 #include "strict.h"
 
-/* Cut to the payload's length, which a fault may have shortened. */
-struct segments segments_of(const struct request *request)
+struct segments one_segment(const void *base, size_t len, void *desc)
+{
+	return (struct segments){ { { (void *)base, len, desc } }, 1 };
+}
+
+struct segments from_iov(const struct iovec *iov, void **desc, size_t count)
+{
+	struct segments segments = { .count = count };
+
+	for (size_t i = 0; i < smaller(count, MAX_SEGMENTS); i++)
+		segments.at[i] =
+			(struct buffer){ iov[i].iov_base, iov[i].iov_len, desc ? desc[i] : NULL };
+	return segments;
+}
+
+/* The first `len` bytes, without the empty segments, which some providers take for the end. */
+struct segments segments_cut(const struct segments *segments, size_t len)
 {
 	struct segments cut = { .count = 0 };
-	size_t left = request->local.len;
 
-	if (!request->several.count)
-		return (struct segments){ { request->local }, 1 };
-	do {
-		struct buffer *segment = &cut.at[cut.count];
+	for (size_t i = 0; i < segments->count; i++) {
+		struct buffer segment = segments->at[i];
 
-		*segment = request->several.at[cut.count++];
-		if (segment->len > left)
-			segment->len = left;
-		left -= segment->len;
-	} while (left && cut.count < request->several.count);
+		segment.len = smaller(segment.len, len);
+		len -= segment.len;
+		if (segment.len)
+			cut.at[cut.count++] = segment;
+	}
 	return cut;
 }
 
@@ -24,16 +36,16 @@ struct segments segments_of(const struct request *request)
 struct targets targets_of(const struct request *request)
 {
 	struct targets fitted = { .count = 0 };
-	size_t left = request->local.len;
+	size_t left = segments_length(&request->local);
 
-	do {
+	while (fitted.count < request->targets.count && (left || !fitted.count)) {
 		struct fi_rma_iov *target = &fitted.at[fitted.count];
 
 		*target = request->targets.at[fitted.count++];
 		if (target->len > left || fitted.count == request->targets.count)
 			target->len = left;
 		left -= target->len;
-	} while (left);
+	}
 	return fitted;
 }
 

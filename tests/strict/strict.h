@@ -30,6 +30,18 @@
 #define COMPLETION_LEVELS                                                                          \
 	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE |   \
 	 FI_MATCH_COMPLETE)
+#define MATCH_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
+#define RECEIVE_FLAGS (MATCH_FLAGS | FI_MULTI_RECV)
+#define MAX_REGIONS 65536
+
+/* Why a target turns an RMA or atomic down. It is the entry's prov_errno, so above any errno. */
+enum refusal {
+	ACCEPTED,
+	REFUSED_KEY = 0x5000,
+	REFUSED_UNMAPPED,
+	REFUSED_RANGE,
+	REFUSED_ACCESS
+};
 
 /* The first member of every wrapper. The program holds `as`, the real provider knows `real`. */
 struct object {
@@ -71,8 +83,10 @@ struct domain {
 	struct object object;
 	pthread_mutex_t lock;
 	struct link endpoints, cqs, regions, mappings;
-	struct link ops; /* oldest first */
-	bool has_hmem;
+	struct link ops;             /* oldest first */
+	struct directory *directory; /* its own, from the first key that it chooses */
+	struct link directories;     /* that and its peers' */
+	bool has_hmem, protects_cqs;
 };
 
 /* The memory of a region. */
@@ -104,6 +118,7 @@ struct side {
 	struct cq *cq;
 	bool selective;
 	uint64_t op_flags;
+	size_t iov_limit;
 };
 
 struct tally {
@@ -128,7 +143,7 @@ struct endpoint {
 	struct endpoint *receiver; /* where its receives are posted: itself or a shared context */
 	struct side tx, rx;
 	struct counter *counters[COUNT_KINDS];
-	size_t inject_size, tx_size, cq_data_size, iov_limit, rma_iov_limit;
+	size_t inject_size, tx_size, cq_data_size, rma_iov_limit;
 	bool can_fence, rx_cq_data;
 	bool has_real_rx_cq; /* a shared context's may only be borrowed */
 	bool closed;         /* its buffers may be gone */
@@ -149,7 +164,8 @@ enum fate {
 	FATE_SENT,
 	FATE_DROPPED,
 	FATE_HUNG,
-	FATE_FAILED
+	FATE_FAILED,
+	FATE_REFUSED
 };
 
 /*
@@ -157,13 +173,18 @@ enum fate {
  * is the context that the real provider sees. An entry that answers no post is one too.
  */
 struct op {
-	struct request request; /* what the real provider gets */
+	struct fi_context2 scratch; /* the real provider's, which may keep a claim here */
+	struct request request;     /* what the real provider gets */
 	struct domain *domain;
 	struct endpoint *ep; /* NULL if it has none, or that has closed */
 	struct link in_domain, in_cq, in_endpoint;
 	bool with_provider; /* posted to it, or held until it can be */
 	bool with_program;  /* the program has yet to learn the outcome */
 	bool completed;     /* for a delayed write, before the provider is done */
+
+	bool holds_claim; /* kept for the FI_CLAIM receive, which needs the same context */
+	size_t prefix;    /* taken off the request, and added to a received length */
+	char *start;      /* the first buffer, as the program addresses it */
 
 	bool reports;     /* success makes a CQ entry */
 	bool outstanding; /* counted in the tally */
@@ -203,7 +224,25 @@ static inline bool fits(size_t offset, size_t len, size_t room)
 
 static inline size_t prefix_size(const struct request *request)
 {
-	return demands(DEMAND_MSG_PREFIX) && is_message(request) ? PREFIX_SIZE : 0;
+	bool has_room = request->local.count || ignores_buffers(request);
+
+	return demands(DEMAND_MSG_PREFIX) && is_message(request) && has_room ? PREFIX_SIZE : 0;
+}
+
+/* Packed messages leave no room for prefixes, and a writedata could not use up part of a buffer. */
+static inline bool can_multi_recv(void)
+{
+	return !demands(DEMAND_MSG_PREFIX) && !demands(DEMAND_RX_CQ_DATA);
+}
+
+/*
+ * An entry does not say which endpoint a writedata came to. Where CQ data has bits to spare, they
+ * carry the target's key, whose region is bound to that endpoint.
+ */
+static inline bool cq_data_carries_key(void)
+{
+	return demands(DEMAND_RX_CQ_DATA) && demands(DEMAND_CQ_DATA4) &&
+	       demands(DEMAND_MR_ENDPOINT);
 }
 
 static inline const struct side *side_of(const struct endpoint *ep, const struct request *request)
@@ -238,9 +277,11 @@ void info_for_program(struct fi_info *info, const struct fi_info *hints);
 /* fabric.c */
 struct fid_fabric *fabric_wrap(struct fid_fabric *real, void *context);
 
+/* options.c */
+extern struct fi_ops_ep option_ops;
+
 /* connection.c */
 extern struct fi_ops_cm connection_ops;
-extern struct fi_ops_ep option_ops;
 void connector_add(struct fabric *fabric, struct object *object);
 void connector_remove(struct object *object);
 int passive_open(struct fid_fabric *fid, struct fi_info *info, struct fid_pep **out, void *context);
@@ -256,6 +297,7 @@ extern struct fi_ops_mr region_ops;
 void region_check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
 			uint64_t access);
 void region_check_unbound(struct endpoint *ep);
+struct endpoint *region_endpoint(struct domain *domain, uint32_t key);
 
 /* device.c */
 int device_locate(const struct domain *domain, const struct fi_mr_attr *attr, uint64_t flags,
@@ -264,11 +306,18 @@ bool device_check_use(const char *call, const struct buffer *buffer, bool inject
 void device_translate(struct request *request);
 
 /* keys.c */
-uint64_t key_choose(uint64_t requested);
 int key_export(uint64_t key, uint64_t base, struct fi_mr_raw_attr *attr);
 int key_map(struct domain *domain, struct fi_mr_map_raw *map);
 int key_unmap(struct domain *domain, uint64_t key);
-uint64_t key_for_provider(struct domain *domain, const char *call, uint64_t key);
+enum refusal key_admit(struct domain *domain, struct fi_rma_iov *target, uint64_t access);
+const char *refusal_text(int provider_error);
+
+/* directory.c */
+int directory_add(struct domain *domain, uint64_t base, size_t len, uint64_t access, uint64_t *key);
+void directory_remove(struct domain *domain, uint64_t key);
+enum refusal directory_check(struct domain *domain, const struct fi_rma_iov *target,
+			     uint64_t access);
+void directory_close_all(struct domain *domain);
 
 /* endpoint.c */
 int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **out, void *context);
@@ -283,6 +332,7 @@ extern struct fi_ops_rma rma_calls;
 extern struct fi_ops_atomic atomic_calls;
 
 /* rules.c */
+void check_counts(const struct endpoint *ep, const struct request *request);
 void check_request(struct endpoint *ep, const struct request *request, bool reports);
 void context_scribble(struct op *op);
 void context_check(const struct op *op);
@@ -298,17 +348,24 @@ void hold_flush_sends(struct endpoint *ep);
 
 /* op.c */
 struct op *op_new(struct domain *domain, struct endpoint *ep);
+struct op *op_resume_claim(struct endpoint *ep, const struct request *request);
 void op_use_copy(struct op *op);
 void op_extend_copy(struct op *op, size_t extra, int byte);
 void op_free(struct op *op);
 void op_complete_locally(struct op *op, int error);
 void op_provider_done(struct op *op, struct cq *cq);
+void op_report_part(struct op *op, struct cq *cq);
 void op_program_done(struct op *op);
 void op_report(struct op *op, struct cq *cq);
 void op_detach(struct op *op);
 
-/* arrival.c */
+/* drain.c */
 void cq_drain(struct cq *cq);
+
+/* arrival.c */
+bool consume_receive(struct cq *cq, const struct fi_cq_tagged_entry *entry, fi_addr_t source,
+		     struct endpoint *target);
+void receive_done(struct op *op, struct cq *cq);
 void take_displaced(struct op *receive);
 void discard_displaced(struct endpoint *ep);
 

@@ -31,7 +31,7 @@ void tally_post(struct tally *tally, const struct request *request, bool is_payl
 	tally->more += !!(request->flags & FI_MORE);
 	tally->delivery += !!(request->flags & FI_DELIVERY_COMPLETE);
 	tally->fence += !!(request->flags & FI_FENCE);
-	raise_to(&tally->max_segments, request->several.count ? request->several.count : 1);
+	raise_to(&tally->max_segments, request->local.count);
 	raise_to(&tally->max_segments, request->targets.count);
 	if (!settings.log || !is_payload || !payload ||
 	    tfind(payload, &tally->addresses, compare_addresses))

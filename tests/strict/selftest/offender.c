@@ -1,6 +1,7 @@
 /*
  * `offender NAME` breaks one rule of the strict provider; `offender none` obeys all of them.
- * `offender list` prints each name, a setting that turns its rule on, and words of the violation.
+ * `offender list` prints each name, a setting that turns its rule on, the exit status, and words of
+ * the violation or of the error entry.
  */
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,15 +15,19 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_errno.h>
 #include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
 
 #define CQ_SIZE 8
 #define PAYLOAD 16
 #define SLOT 1024L
 #define SEGMENTS 8 /* more than any limit */
 #define PATIENCE_S 10
+#define EXIT_REFUSED 3
+#define EXIT_VIOLATION 99
 
 static const struct offence {
 	const char *name, *setting, *words;
+	bool refused; /* ends in an error entry, not in a violation */
 } offences[] = {
 	{ "context_null", "STRICT_DEMAND=context2", "context is NULL" },
 	{ "context_reused", "STRICT_DEMAND=context2", "in use by an outstanding" },
@@ -33,22 +38,27 @@ static const struct offence {
 	{ "desc_closed", "STRICT_DEMAND=mr_local", "names no open region" },
 	{ "desc_bounds", "STRICT_DEMAND=mr_local", "outside their region" },
 	{ "desc_access", "STRICT_DEMAND=mr_local", "lacks FI_SEND access" },
-	{ "key_requested", "STRICT_DEMAND=mr_prov_key", "not from fi_mr_key" },
+	{ "key_requested", "STRICT_DEMAND=mr_prov_key", "not from fi_mr_key", true },
 	{ "key_wide", "STRICT_DEMAND=context2", "does not fit 32 bits" },
-	{ "target_offset", "STRICT_DEMAND=mr_virt_addr", "is an offset" },
+	{ "target_offset", "STRICT_DEMAND=mr_virt_addr,mr_prov_key", "outside its region", true },
+	{ "target_bounds", "STRICT_DEMAND=all", "outside its region", true },
+	{ "target_access", "STRICT_DEMAND=all", "lacks the remote access", true },
+	{ "target_closed", "STRICT_DEMAND=mr_prov_key,mr_raw", "not from fi_mr_key", true },
 	{ "region_unbound", "STRICT_DEMAND=mr_endpoint", "not bound to an endpoint" },
 	{ "region_disabled", "STRICT_DEMAND=mr_endpoint,mr_local", "region is not enabled" },
-	{ "key_early", "STRICT_DEMAND=mr_endpoint", "FI_KEY_NOTAVAIL" },
+	{ "key_early", "STRICT_DEMAND=mr_endpoint", "not from fi_mr_key", true },
 	{ "close_order", "STRICT_DEMAND=mr_endpoint", "still has a region bound" },
-	{ "key_not_mapped", "STRICT_DEMAND=mr_raw", "not mapped by fi_mr_map_raw" },
+	{ "key_not_mapped", "STRICT_DEMAND=mr_raw", "not mapped by fi_mr_map_raw", true },
 	{ "key_left_mapped", "STRICT_DEMAND=mr_raw", "still has a key mapped" },
 	{ "inject_size", "STRICT_DEMAND=context2", "exceed inject_size" },
 	{ "cq_overrun", "STRICT_DEMAND=context2", "than the CQ's size" },
 	{ "uncovered", "STRICT_DEMAND=context2", "not covered" },
+	{ "claim_missing", "STRICT_DEMAND=context2", "no completed peek" },
+	{ "message_segments", "STRICT_DEMAND=context2", "exceed iov_limit" },
 	{ "local_segments", "STRICT_DEMAND=context2", "exceed iov_limit" },
 	{ "remote_segments", "STRICT_DEMAND=context2", "exceed rma_iov_limit" },
 	{ "segment_desc", "STRICT_DEMAND=mr_local", "names no open region" },
-	{ "segment_key", "STRICT_DEMAND=mr_prov_key", "not from fi_mr_key" },
+	{ "segment_key", "STRICT_DEMAND=mr_prov_key", "not from fi_mr_key", true },
 	{ "delivery", "STRICT_WITHHOLD=delivery", "FI_DELIVERY_COMPLETE is not supported" },
 	{ "cq_data", "STRICT_WITHHOLD=cq_data", "cq_data_size is 0" },
 	{ "fence", "STRICT_WITHHOLD=order", "FI_FENCE without" },
@@ -103,12 +113,26 @@ static bool needs(const struct program *p, int mr_mode)
 	return p->info->domain_attr->mr_mode & mr_mode;
 }
 
+static void report_refusal(struct program *p)
+{
+	struct fi_cq_err_entry error = { 0 };
+
+	require(fi_cq_readerr(p->cq, &error, 0) == 1, "fi_cq_readerr");
+	require(error.err == FI_EACCES && error.op_context == &p->tx, "the error entry");
+	fprintf(stderr, "offender: refused: %s\n",
+		fi_cq_strerror(p->cq, error.prov_errno, NULL, NULL, 0));
+	/* Everything is still open, which a leak check at exit would report. */
+	_Exit(EXIT_REFUSED);
+}
+
 static void reap(struct program *p, int count)
 {
 	while (count) {
 		struct fi_cq_data_entry entry;
 		ssize_t ret = fi_cq_read(p->cq, &entry, 1);
 
+		if (ret == -FI_EAVAIL)
+			report_refusal(p);
 		require((ret == 1 || ret == -FI_EAGAIN) && time(NULL) < p->deadline, "fi_cq_read");
 		count -= ret == 1;
 	}
@@ -157,8 +181,8 @@ static void map_raw_key(struct program *p)
 
 static void register_memory(struct program *p)
 {
-	uint64_t access =
-		FI_RECV | FI_WRITE | FI_REMOTE_WRITE | (breaks(p, "desc_access") ? 0 : FI_SEND);
+	uint64_t access = FI_RECV | FI_WRITE | (breaks(p, "target_access") ? 0 : FI_REMOTE_WRITE) |
+			  (breaks(p, "desc_access") ? 0 : FI_SEND);
 	uint64_t requested = breaks(p, "key_wide") ? 1ULL << 32 : 7;
 
 	CHECK(fi_mr_reg(p->domain, p->memory, sizeof(p->memory), access, 0, requested, 0, &p->mr,
@@ -178,7 +202,9 @@ static void register_memory(struct program *p)
 		p->key = requested;
 	if (breaks(p, "target_offset"))
 		p->base = 0;
-	if (breaks(p, "desc_closed")) {
+	if (breaks(p, "target_bounds"))
+		p->base += SLOT - PAYLOAD + 1;
+	if (breaks(p, "desc_closed") || breaks(p, "target_closed")) {
 		CHECK(fi_close(&p->mr->fid));
 		p->mr = NULL;
 	}
@@ -194,14 +220,18 @@ static void post_receive(struct program *p, void *context)
 static void send_message(struct program *p)
 {
 	size_t len = breaks(p, "prefix_missing") ? PAYLOAD : p->prefix + PAYLOAD;
-	struct iovec iov[2] = { { p->memory, len }, { p->memory, 0 } };
-	void *descs[2] = { p->desc, p->desc };
-	struct fi_msg msg = { iov, descs, breaks(p, "uncovered") ? 2 : 1, p->self, &p->tx, 0 };
+	struct iovec iov[SEGMENTS] = { { p->memory, len - 1 }, { p->memory + len - 1, 1 } };
+	void *descs[SEGMENTS] = { p->desc, p->desc };
+	struct fi_msg msg = { iov,     descs,  breaks(p, "message_segments") ? SEGMENTS : 2,
+			      p->self, &p->tx, 0 };
 	uint64_t flags = (breaks(p, "delivery") ? FI_DELIVERY_COMPLETE : 0) |
-			 (breaks(p, "fence") ? FI_FENCE : 0);
+			 (breaks(p, "fence") ? FI_FENCE : 0) |
+			 (breaks(p, "uncovered") ? FI_TRIGGER : 0);
 
 	for (int i = 0; i < (breaks(p, "cq_overrun") ? CQ_SIZE + 1 : 1); i++)
 		post_receive(p, &p->rx[i]);
+	if (breaks(p, "claim_missing"))
+		CHECK(fi_trecvmsg(p->ep, &(struct fi_msg_tagged){ .context = &p->tx }, FI_CLAIM));
 	if (breaks(p, "context_touched"))
 		((char *)p->rx)[sizeof(*p->rx) - 1] = 0;
 	if (breaks(p, "context_null"))
@@ -217,7 +247,7 @@ static void send_message(struct program *p)
 
 static void inject_message(struct program *p)
 {
-	size_t len = p->info->tx_attr->inject_size + breaks(p, "inject_size");
+	size_t len = p->prefix + p->info->tx_attr->inject_size + breaks(p, "inject_size");
 
 	post_receive(p, p->rx);
 	POST(p, fi_inject(p->ep, p->memory, len, p->self));
@@ -289,7 +319,8 @@ int main(int argc, char **argv)
 
 	for (const struct offence *offence = offences; offence->name; offence++) {
 		if (breaks(&p, "list"))
-			printf("%s\t%s\t%s\n", offence->name, offence->setting, offence->words);
+			printf("%s\t%s\t%d\t%s\n", offence->name, offence->setting,
+			       offence->refused ? EXIT_REFUSED : EXIT_VIOLATION, offence->words);
 		known |= breaks(&p, offence->name);
 	}
 	if (breaks(&p, "list"))
