@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import (BUILD, WORKLOADS, Process, libfabric_version, local, logged, new_port, pair,
+from support import (ROOT, WORKLOADS, Process, libfabric_version, local, logged, new_port, pair,
                      run, strict, wait_for)
 
 # One CPU of each physical core.
@@ -16,7 +16,7 @@ needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
 
 
 def test_every_program_is_tried_here():
-    built = {path.name for path in (BUILD / "bin").glob("fi_*")}
+    built = {f"fi_{path.stem}" for path in ROOT.glob("benchmarks/*.c")}
     assert {workload.split()[0] for workload in WORKLOADS} == built
 
 

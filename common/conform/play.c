@@ -1,13 +1,37 @@
 /* The life of a case's process. */
+#include <malloc.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "conform/referee.h"
 #include "control/signals.h"
 
+#define HEAP_RESERVE (512 * MIB)
+
+/*
+ * Providers clear pools of up to 150 MB for each endpoint. On small pages the faults would be most
+ * of a case's time, so the heap that they come from is put on huge ones.
+ */
+static void reserve_heap(void)
+{
+#ifndef __SANITIZE_ADDRESS__
+	mallopt(M_MMAP_MAX, 0);
+	mallopt(M_TRIM_THRESHOLD, -1);
+
+	char *volatile reserve = malloc(HEAP_RESERVE);
+
+	if (reserve)
+		madvise(reserve - (uintptr_t)reserve % getpagesize(), HEAP_RESERVE, MADV_HUGEPAGE);
+	free(reserve);
+#endif
+}
+
 static int keep_going(void *trial)
 {
-	trial_poll(trial);
+	for (int i = 0; i < 4; i++)
+		trial_read_queues(trial);
 	return 0;
 }
 
@@ -57,8 +81,12 @@ void play(const struct referee *r, const struct test_case *c, int fd, struct sla
 	if (r->channel)
 		close(r->channel->fd);
 	signals_release();
+	reserve_heap();
 	channel_open(&t.channel, fd, r->is_client ? "server" : "client", r->cfg->timeout_ns,
 		     &t.err);
+	prctl(PR_SET_TIMERSLACK, NAP_NS / 10);
+	t.channel.spin_ns = 0;
+	t.channel.nap_ns = NAP_NS;
 	t.channel.idle = keep_going;
 	t.channel.idle_context = &t;
 	trial_try(&t, devices_open(&t.devices, t.cfg, &t.err));

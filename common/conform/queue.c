@@ -12,6 +12,8 @@
 /* A wait sleeps on one queue, and must come up to read the others. */
 #define SLEEP_MS 1
 
+#define POLLS_PER_NAP 8
+
 struct queue *queue_open(struct trial *t, struct fid_domain *domain, struct fi_cq_attr *attr)
 {
 	uint64_t wait = attr ? WAIT_SPIN : t->cfg->wait;
@@ -159,15 +161,25 @@ static bool read_entry(struct trial *t, struct queue *queue, bool sleep)
 	return true;
 }
 
+void trial_read_queues(struct trial *t)
+{
+	for (struct queue *queue = t->queues; queue; queue = queue->next)
+		while (!queue->is_unread && read_entry(t, queue, false))
+			continue;
+}
+
+/* On a busy host a yield costs a whole time slice, and a nap does not. */
 void trial_poll(struct trial *t)
 {
 	uint64_t before = t->entries;
 
-	for (struct queue *queue = t->queues; queue; queue = queue->next)
-		while (!queue->is_unread && read_entry(t, queue, false))
-			continue;
-	if (t->entries == before)
+	trial_read_queues(t);
+	if (t->entries != before)
+		t->idle_polls = 0;
+	else if (t->cfg->wait == WAIT_YIELD)
 		sched_yield();
+	else if (++t->idle_polls % POLLS_PER_NAP == 0)
+		nanosleep(&(struct timespec){ 0, NAP_NS }, NULL);
 }
 
 static void sleep_on_queues(struct trial *t, const struct op *op)

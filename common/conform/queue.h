@@ -61,7 +61,10 @@ const struct completion *await_error(struct op *op, int err);
 /* It has no entry yet. Call trial_settle first. */
 void expect_pending(const struct op *op);
 
-/* Reads each queue until it is empty, and lets others run if all were. */
+#define NAP_NS 30000
+
+/* Reads each queue until it is empty. Loops call the second, which lets others run now and then. */
+void trial_read_queues(struct trial *t);
 void trial_poll(struct trial *t);
 
 /* Hands over an entry that the case has read from a queue itself. */

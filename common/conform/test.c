@@ -100,6 +100,7 @@ static int meet_peer(struct process *p)
 	r->channel = &p->channel;
 	channel_open(r->channel, fd, r->is_client ? "server" : "client", p->cfg.timeout_ns,
 		     &p->err);
+	r->channel->spin_ns = 0;
 	r->channel->idle = referee_keep_watch;
 	r->channel->idle_context = r;
 	TRY(hello_trade(r->channel, &p->rendezvous, &p->cfg, &r->peer));

@@ -105,7 +105,7 @@ void trial_settle(struct trial *t)
 	for (int trip = 0; trip < SETTLING_TRIPS; trip++) {
 		trial_barrier(t, "all has settled");
 		for (int i = 0; i < SETTLING_POLLS; i++)
-			trial_poll(t);
+			trial_read_queues(t);
 	}
 }
 

@@ -33,7 +33,7 @@ struct trial {
 	struct op *ops;
 	void *op_index;
 	uint64_t entries;
-	uint32_t keys;
+	uint32_t keys, idle_polls;
 };
 
 #define PRINTF(at) __attribute__((format(printf, at, (at) + 1)))

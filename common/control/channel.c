@@ -33,6 +33,8 @@ void channel_open(struct channel *ch, int fd, const char *peer, uint64_t timeout
 				.peer = peer,
 				.err = err,
 				.timeout_ns = timeout_ns,
+				.spin_ns = SPIN_NS,
+				.nap_ns = NS_PER_MS,
 				.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				.inbox = must(malloc(INBOX_SIZE)),
 				.mail = json_array() };
@@ -161,9 +163,9 @@ static bool pump(struct channel *ch)
 	return open;
 }
 
-static void await_input(struct channel *ch, int ms)
+static void await_input(struct channel *ch)
 {
-	poll(&(struct pollfd){ ch->fd, POLLIN, 0 }, 1, ms);
+	ppoll(&(struct pollfd){ ch->fd, POLLIN, 0 }, 1, &(struct timespec){ 0, ch->nap_ns }, NULL);
 }
 
 /* A broken connection is left to the reading side, which may find the peer's reason first. */
@@ -227,7 +229,7 @@ json_t *channel_take(struct channel *ch)
 
 int channel_receive(struct channel *ch, const char *type, json_t **body)
 {
-	uint64_t spin_until = now_ns() + SPIN_NS;
+	uint64_t spin_until = now_ns() + ch->spin_ns;
 	bool stopped;
 
 	while (!(*body = take_mail(ch, &stopped))) {
@@ -242,7 +244,7 @@ int channel_receive(struct channel *ch, const char *type, json_t **body)
 		if (now_ns() < spin_until)
 			sched_yield();
 		else
-			await_input(ch, 1);
+			await_input(ch);
 	}
 	if (!strcmp(json_string_value(json_object_get(*body, "type")), type))
 		return 0;
@@ -311,7 +313,7 @@ bool channel_stops_soon(struct channel *ch)
 	uint64_t deadline = now_ns() + MOMENT_NS;
 
 	while (pump(ch) && !ch->stopped && now_ns() < deadline)
-		await_input(ch, 1);
+		await_input(ch);
 	return ch->stopped;
 }
 
@@ -331,7 +333,7 @@ void channel_hang_up(struct channel *ch)
 	shutdown(ch->fd, SHUT_WR);
 	/* Until the peer hangs up too, it may still be using this side's memory. */
 	while (pump(ch) && now_ns() < deadline)
-		await_input(ch, 1);
+		await_input(ch);
 }
 
 struct pulse channel_pulse(struct channel *ch)

@@ -28,6 +28,8 @@ struct channel {
 	/* Called while waiting for a message, to keep the provider going. */
 	int (*idle)(void *context);
 	void *idle_context;
+	uint64_t spin_ns; /* such a wait spins for this long, and then naps between calls */
+	long nap_ns;
 
 	pthread_mutex_t lock; /* guards the socket and all below */
 	char *inbox;
