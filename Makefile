@@ -27,18 +27,19 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 LIBRARY := $(BUILD)/libfabmark.a
 PROGRAMS := $(patsubst %.c,$(BUILD)/bin/fi_%,$(notdir $(wildcard benchmarks/*.c functional/*.c)))
 PROGRAMS := $(PROGRAMS:%/fi_sighandler_test=%/sighandler_test)
+SCRIPTS := $(BUILD)/bin/fabmark $(BUILD)/bin/runfabtests.sh
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
 	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
 BARE_LOOP := $(BUILD)/bench/bare_loop
-PROGRAM_PAGES := $(patsubst $(BUILD)/bin/%,$(BUILD)/man/%.1,$(PROGRAMS))
+PROGRAM_PAGES := $(patsubst $(BUILD)/bin/%,$(BUILD)/man/%.1,$(PROGRAMS)) $(BUILD)/man/fabmark.1
 TOPIC_PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.7.md))
 
 .PHONY: all demo check check-gpu test test-sanitized lint bench man install clean libraries
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS)
+all: $(PROGRAMS) $(SCRIPTS)
 
 libraries:
 	@scripts/setup --check $(PKG_CONFIG) $(PACKAGES)
@@ -72,6 +73,15 @@ $(BUILD)/bin/fi_%: $(BUILD)/obj/functional/%.o $(LIBRARY)
 
 $(BUILD)/bin/sighandler_test: $(BUILD)/obj/functional/sighandler_test.o $(LIBRARY)
 	$(call link)
+
+$(BUILD)/bin/fabmark: $(shell find scripts/fabmark -name __pycache__ -prune -o -print)
+	@rm -rf $(BUILD)/obj/app && mkdir -p $(BUILD)/obj/app $(@D)
+	@echo "ZIP $@"
+	@cp -RL scripts/fabmark $(BUILD)/obj/app
+	@$(PYTHON) -m zipapp -p '/usr/bin/env $(PYTHON)' -m fabmark.cli:main -o $@ $(BUILD)/obj/app
+
+$(BUILD)/bin/runfabtests.sh: scripts/runfabtests.sh
+	@install -D -m 755 $< $@
 
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(LIBRARY)
 	$(call link,-lcmocka)
@@ -124,7 +134,7 @@ $(BUILD)/man/%.7: man/%.7.md
 	lowdown -s -Tman --parse-no-intraemph --parse-no-super -M title=$* -M section=7 -M source=fabmark -o $@ $<
 
 install: all man
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
+	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS) $(SCRIPTS)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(PROGRAM_PAGES)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man7" $(TOPIC_PAGES)
 

@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+import runner_support  # noqa: E402
 import support  # noqa: E402
 
 
@@ -30,6 +31,11 @@ def nothing_left_behind():
     for name in leftovers:
         os.unlink(f"/dev/shm/{name}")
     assert not leftovers
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return runner_support.Stage(tmp_path)
 
 
 class Host:

@@ -1,0 +1,1 @@
+"""fabmark conform: runs the sets of conformance tests on a provider."""

@@ -1,0 +1,1 @@
+../../common/base/version.h
