@@ -181,7 +181,8 @@ static void map_raw_key(struct program *p)
 
 static void register_memory(struct program *p)
 {
-	uint64_t access = FI_RECV | FI_WRITE | (breaks(p, "target_access") ? 0 : FI_REMOTE_WRITE) |
+	uint64_t access = FI_RECV | FI_WRITE |
+			  (breaks(p, "target_access") ? FI_REMOTE_READ : FI_REMOTE_WRITE) |
 			  (breaks(p, "desc_access") ? 0 : FI_SEND);
 	uint64_t requested = breaks(p, "key_wide") ? 1ULL << 32 : 7;
 
