@@ -31,7 +31,7 @@ static struct registrar registrar_of(struct port *port)
 	return (struct registrar){ t->cfg, t->info, port->domain, port->ep, &t->channel, &t->err };
 }
 
-static void register_block(struct block *block, const struct block_plan *plan)
+void block_register(struct block *block, const struct block_plan *plan)
 {
 	struct trial *t = block->port->trial;
 	struct registrar registrar = registrar_of(block->port);
@@ -90,7 +90,7 @@ struct block *block_planned(struct port *port, size_t size, const struct block_p
 	block->model = memcpy(trial_alloc(whole), block->buffer.view, whole);
 	block->is_ignored = trial_alloc(whole);
 	memset(block->is_ignored + block->start - prefix, true, prefix);
-	register_block(block, plan);
+	block_register(block, plan);
 	return block;
 }
 

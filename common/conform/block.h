@@ -34,8 +34,9 @@ struct block_plan {
 struct block *block_new(struct port *port, size_t size);
 struct block *block_planned(struct port *port, size_t size, const struct block_plan *plan);
 
-/* Closes its region early. */
+/* Close its region early, and open it again. */
 void block_unregister(struct block *block);
+void block_register(struct block *block, const struct block_plan *plan);
 
 /* Patterns of different seeds differ throughout, and each starts afresh at `at`. */
 void block_fill(struct block *block, size_t at, size_t size, uint64_t seed);
