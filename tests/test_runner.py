@@ -173,6 +173,15 @@ def test_real_benchmarks(stage, arguments):
     assert rows(stage.conform(f"{only(*tests)} {arguments}").ok()) == tests
 
 
+def test_gdb_shows_where_a_child_crashed(stage):
+    # gdb cannot start a script, so the shell stands in and reads one from its first argument.
+    (stage.bin / "fi_rdm").unlink()
+    (stage.bin / "fi_rdm").symlink_to("/bin/sh")
+    (stage.path / "g00n13s").write_text("sh -c 'kill -SEGV $$'\n" + end(5))
+    outcome = stage.conform(f"{only('fi_rdm g00n13s')} -G tcp")
+    assert outcome.status == 1 and re.search(r"(?s)status 5\):.*#0 .*kill", outcome.out)
+
+
 def test_taken_port_is_passed_over(stage):
     with socket.create_server(("127.0.0.1", 15000)):
         stage.one(PASSES, "-b --ports 15000-15001").ok()

@@ -8,7 +8,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from .errors import Error, Interrupted, UsageError
+from .errors import Error, Interrupted, OutputError, UsageError
 from .resources import version
 
 # Each module has main(arguments) -> exit status, and is imported only when it is used.
@@ -56,9 +56,13 @@ def end_by(number: int) -> NoReturn:
 
 
 def main() -> NoReturn:
+    # Python has None for a stream that was closed at the start.
+    sys.stderr = sys.stderr or open(os.devnull, "w")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if not sys.stdout:
+            raise OutputError("standard output is closed")
         sys.exit(dispatch(sys.argv[1:]))
     except Error as error:
         complain(error)

@@ -12,10 +12,15 @@ from .results import BROKEN, RESULTS, WHOLE, Case
 
 Record = dict[str, Any]
 UNSUPPORTED = errno.ENODATA
-GDB_SIGNAL = re.compile(r"^(?:Program|Thread .*) received signal (SIG\w+)", re.MULTILINE)
+GDB_SIGNAL = re.compile(r"^Program terminated with signal (SIG\w+)", re.MULTILINE)
+# gdb repeats these for every case, which would crowd out a backtrace.
+GDB_CHATTER = re.compile(r"(\[Thread debugging using|Using host libthread_db|Reading symbols from|"
+                         r"\[Inferior \d+ \(process \d+\) exited).*\n")
 
 
 def record_of(line: str) -> Record | None:
+    if '"type"' not in line:
+        return None
     # A provider may have printed something of its own without ending the line.
     try:
         record = json.loads(line[max(0, line.find('{"type"')):])
@@ -55,7 +60,8 @@ class Account:
 
     def __init__(self, side: Side) -> None:
         self.side = side
-        self.lines = [(line, record_of(line)) for line in side.stdout.split("\n")]
+        lines = GDB_CHATTER.sub("", side.stdout).split("\n")
+        self.lines = [(line, record_of(line)) for line in lines]
         self.cases = [case_of(record) for record in self.records("case")]
         self.end = next(reversed(self.records("end")), None)
         self.error = text_in(self.end, "error")
@@ -85,7 +91,7 @@ class Account:
             return "crash", f"killed by signal {-self.status} ({describe(-self.status)}){where}"
         if not self.end:
             if caught := GDB_SIGNAL.search(self.side.stdout):
-                return "crash", f"received {caught[1]}{where}"
+                return "crash", f"killed by {caught[1]}{where}"
             return "fail", (f"exited with status {self.status}{where} and no end record: "
                             f"{self.last_words()}")
         if self.status == 0:

@@ -5,6 +5,7 @@ import time
 
 from ..errors import Unavailable, UsageError
 from ..launcher import Command, Host, Launcher, Side
+from ..resources import text_of
 from . import baseline, judge
 from .excludes import reason_to_exclude
 from .options import Settings
@@ -13,8 +14,7 @@ from .sets import TAKE_DELIVERY_COMPLETE, Kind, Test
 
 PROBE = "fi_dom_test"
 JSON = ("--format", "json")
-GDB = ("gdb", "-q", "-batch", "-return-child-result", "-iex", "set debuginfod enabled off",
-       "-ex", "run", "-ex", "bt", "--args")
+GDB = ("/bin/sh", "-c", text_of("conform/gdb.sh"), "gdb.sh")
 
 
 def user_gave(option: str, settings: Settings) -> bool:
@@ -100,10 +100,14 @@ class Runner:
         more = ["-E"] if settings.out_of_band else []
         return launcher.run_together([server.plus(*more), client.plus(*more)], settings.seconds)
 
+    def bare(self, side: Side) -> Command:
+        """The command without gdb's script, which nobody would want to read or type."""
+        return Command(side.command.host, side.command.argv[len(GDB) if self.settings.gdb else 0:])
+
     def reproduction(self, case: Case, sides: list[Side]) -> list[str]:
         lines = []
         for side in sides:
-            argv = side.command.argv
+            argv = self.bare(side).argv
             at = argv.index(JSON[0])
             choice = () if case.name == WHOLE else ("--case", case.name)
             command = Command(side.command.host, (*argv[:at], *choice, *argv[at + len(JSON):]))
@@ -136,5 +140,5 @@ class Runner:
                 case.reproduce = self.reproduction(case, sides)
         is_forked = test.kind == Kind.PAIR and self.settings.is_forked
         return Row(test, title, cases, started, seconds, [
-            Transcript(role, self.launcher.spell(each.side.command), each.status, each.output())
+            Transcript(role, self.launcher.spell(self.bare(each.side)), each.status, each.output())
             for role, each in zip(["local"] if is_forked else ["server", "client"], accounts)])
