@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import tempfile
 
 import pytest
 
@@ -30,8 +31,8 @@ pytestmark = pytest.mark.skipif(not can_change_users(), reason="sshd needs the r
 class Cluster:
     """The runner is on host 1."""
 
-    def __init__(self, stage, hosts):
-        self.stage, self.hosts, folder = stage, hosts, stage.path
+    def __init__(self, stage, hosts, sockets):
+        self.stage, self.hosts, self.sockets, folder = stage, hosts, sockets, stage.path
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"],
                        check=True)
         (folder / "known").write_text(f"10.9.0.* {(folder / 'key.pub').read_text()}")
@@ -53,10 +54,14 @@ class Cluster:
         assert sshd.poll() is None, log.read_text()
         return log
 
-    def start(self, arguments, **more):
+    def start(self, arguments):
         libraries = shlex.quote(f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}")
         return self.stage.start(f"--ssh {shlex.quote(self.ssh)} -E {libraries} {arguments}",
-                                prefix=self.hosts[0].prefix, **more)
+                                prefix=self.hosts[0].prefix, env={"TMPDIR": self.sockets})
+
+    def has_logins(self):
+        return any(subprocess.check_output([*host.prefix, "ss", "-Ht", "state", "established"])
+                   for host in self.hosts)
 
     def conform(self, arguments):
         return self.start(arguments).finish()
@@ -64,7 +69,11 @@ class Cluster:
 
 @pytest.fixture
 def cluster(stage, two_hosts):
-    return Cluster(stage, two_hosts)
+    # A killed runner leaves its folder of sockets, whose path has to be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as sockets:
+        cluster = Cluster(stage, two_hosts, sockets)
+        yield cluster
+        wait_for(lambda: not cluster.has_logins())
 
 
 def test_pairs_share_one_login_and_keep_their_verdicts(cluster, stage):
@@ -91,7 +100,7 @@ def test_pairs_share_one_login_and_keep_their_verdicts(cluster, stage):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_remote_sides_end_with_the_runner(cluster, stage, number):
     stage.write("fi_rdm", HANGS)
-    runner = cluster.start(f"{only('fi_rdm')} tcp {HOSTS}", env={"TMPDIR": str(stage.path)})
+    runner = cluster.start(f"{only('fi_rdm')} tcp {HOSTS}")
     pids = stage.pids("fi_rdm", 4)
     os.kill(runner.pid, number)
     assert runner.finish().status == -number
