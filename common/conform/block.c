@@ -39,6 +39,7 @@ void block_register(struct block *block, const struct block_plan *plan)
 
 	region->buffer = block->buffer;
 	region->requested_key = ++t->keys;
+	region->counter = plan->counter;
 	if (plan->is_exact) {
 		region->buffer.home = region->buffer.wire = block->data;
 		region->buffer.size = block->size;

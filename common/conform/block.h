@@ -25,10 +25,11 @@ struct block {
 };
 
 struct block_plan {
-	uint64_t access; /* 0: all that the capabilities allow */
-	bool on_host;    /* whatever -D says; only host memory can be injected */
-	bool is_exact;   /* the region leaves out the guards, and any room for a prefix */
-	size_t skew;     /* bytes by which `data` misses its alignment */
+	uint64_t access;          /* 0: all that the capabilities allow */
+	bool on_host;             /* whatever -D says; only host memory can be injected */
+	bool is_exact;            /* the region leaves out the guards, and any room for a prefix */
+	struct fid_cntr *counter; /* of remote writes to the region */
+	size_t skew;              /* bytes by which `data` misses its alignment */
 };
 
 struct block *block_new(struct port *port, size_t size);

@@ -107,7 +107,8 @@ const struct completion *await_done(struct op *op)
 	bool is_receive = op->kind & FI_RECV;
 	struct fid_cntr *counter = is_receive ? port->rx_count : port->tx_count;
 
-	expect_flags(c, op->kind, (DIRECTIONS | FAMILIES) & ~op->kind);
+	/* fi_cq(3) says only that FI_MSG may go with FI_SEND and FI_RECV. */
+	expect_flags(c, op->kind & ~FI_MSG, (DIRECTIONS | FAMILIES) & ~op->kind);
 	/* With a shared context, the entry goes to the endpoint that the message came in on. */
 	if (is_receive && port->receiver != port->ep)
 		return c;

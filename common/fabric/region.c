@@ -6,6 +6,12 @@
 
 #define RAW_KEY_MAX 4096
 
+static uint64_t event_flag(const struct region *region, const struct registrar *at)
+{
+	return region->counter && (at->info->domain_attr->mr_mode & FI_MR_RMA_EVENT) ? FI_RMA_EVENT
+										     : 0;
+}
+
 static int register_dmabuf(struct region *region, struct registrar *at, struct fi_mr_attr attr,
 			   struct error *err)
 {
@@ -19,7 +25,8 @@ static int register_dmabuf(struct region *region, struct registrar *at, struct f
 	attr.dmabuf = &(struct fi_mr_dmabuf){ .fd = region->dmabuf_fd,
 					      .len = buffer->size,
 					      .base_addr = buffer->home };
-	return optional(fi_mr_regattr(at->domain, &attr, FI_MR_DMABUF, &region->mr),
+	return optional(fi_mr_regattr(at->domain, &attr, FI_MR_DMABUF | event_flag(region, at),
+				      &region->mr),
 			"registering device memory by dmabuf", err);
 #else
 	(void)region, (void)at, (void)attr;
@@ -42,7 +49,8 @@ static int register_device(struct region *region, struct registrar *at, struct f
 		return register_dmabuf(region, at, attr, err);
 
 	/* shm shares device memory by IPC only with this flag. */
-	int code = fi_mr_regattr(at->domain, &attr, FI_HMEM_DEVICE_ONLY, &region->mr);
+	int code = fi_mr_regattr(at->domain, &attr, FI_HMEM_DEVICE_ONLY | event_flag(region, at),
+				 &region->mr);
 
 	if (!code)
 		return 0;
@@ -64,7 +72,7 @@ static int register_device(struct region *region, struct registrar *at, struct f
 
 static int register_host(struct region *region, struct registrar *at, const struct fi_mr_attr *attr)
 {
-	int code = fi_mr_regattr(at->domain, attr, 0, &region->mr);
+	int code = fi_mr_regattr(at->domain, attr, event_flag(region, at), &region->mr);
 
 	if (code == -FI_ENOMEM)
 		return fail(at->err, FI_ENOMEM,
@@ -92,10 +100,13 @@ int region_register(struct region *region, struct registrar *at, uint64_t access
 				   .requested_key = region->requested_key };
 
 	TRY(direct ? register_device(region, at, attr) : register_host(region, at, &attr));
-	if (mode & FI_MR_ENDPOINT) {
+	if (region->counter)
+		TRY(optional(fi_mr_bind(region->mr, &region->counter->fid, FI_REMOTE_WRITE),
+			     "counters on regions", at->err));
+	if (mode & FI_MR_ENDPOINT)
 		TRY(required(fi_mr_bind(region->mr, &at->ep->fid, 0), "fi_mr_bind", at->err));
+	if ((mode & FI_MR_ENDPOINT) || event_flag(region, at))
 		TRY(required(fi_mr_enable(region->mr), "fi_mr_enable", at->err));
-	}
 	region->descriptor = described ? fi_mr_desc(region->mr) : NULL;
 	return 0;
 }

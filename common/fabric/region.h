@@ -21,7 +21,8 @@ struct region {
 	struct buffer buffer;
 	struct fid_mr *mr;
 	uint32_t requested_key;
-	void *descriptor; /* NULL unless the provider wants one */
+	void *descriptor;         /* NULL unless the provider wants one */
+	struct fid_cntr *counter; /* of remote writes, if any */
 	bool has_dmabuf;
 	int dmabuf_fd;
 };
