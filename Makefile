@@ -109,7 +109,7 @@ check:
 	@$(MAKE) --no-print-directory -j$$(nproc) test
 
 test: all $(UNIT_TESTS) $(TEST_TOOLS)
-	FABMARK_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+	TEST_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("FABMARK_BUILD", ROOT / "build"))
+BUILD = Path(os.environ.get("TEST_BUILD", ROOT / "build"))
 PATIENCE = 60  # seconds; only a hang takes this long
 
 # Every program, in each shape that takes its own path through the harness.
@@ -107,7 +107,8 @@ class Process:
 
     def __init__(self, command, env=None, prefix=(), **streams):
         name, *arguments = shlex.split(command)
-        clean = {key: value for key, value in os.environ.items() if not key.startswith("FI_")}
+        clean = {key: value for key, value in os.environ.items()
+                 if not key.startswith(("FI_", "FABMARK_"))}
         self.began = time.monotonic()
         self.seen = b""
         self.popen = subprocess.Popen(

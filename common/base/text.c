@@ -22,6 +22,17 @@ char *text_trim(char *text)
 	return text;
 }
 
+char *text_fold(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in; in++)
+		if (!isspace((unsigned char)*in))
+			*out++ = (char)tolower((unsigned char)*in);
+	*out = '\0';
+	return text;
+}
+
 void text_join(char *list, size_t size, const char *separator, const char *item)
 {
 	size_t used = strlen(list);

@@ -8,6 +8,9 @@
 /* Drops white space from both ends, in place. */
 char *text_trim(char *text);
 
+/* Drops all white space and capitals, in place: "TCP; ofi_rxm" can mean only one provider. */
+char *text_fold(char *text);
+
 /* Adds an item to the list in `list`, after `separator` unless it is the first. */
 void text_join(char *list, size_t size, const char *separator, const char *item);
 

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 #include "base/layout.h"
@@ -13,6 +14,8 @@
 
 #define SIZES_MAX 4096
 #define INDEXES_MAX 16
+#define CQ_BATCH_MAX 256
+#define WINDOW_MAX (1 << 20)
 #define TEXT_MAX 256
 #define PATH_TEXT_MAX 4096
 #define OPTIONS_MAX 128
@@ -30,6 +33,7 @@ enum op_word {
 	OP_COMPARE, /* atomics */
 	OP_FRESH,
 	OP_CACHED, /* registration */
+	OP_COUNT
 };
 enum datatype {
 	DATATYPE_INT32,
@@ -122,6 +126,15 @@ struct size_list {
 	uint64_t bytes[SIZES_MAX];
 };
 
+static inline uint64_t sizes_largest(const struct size_list *sizes)
+{
+	uint64_t largest = 0;
+
+	for (uint64_t i = 0; i < sizes->count; i++)
+		largest = sizes->bytes[i] > largest ? sizes->bytes[i] : largest;
+	return largest;
+}
+
 struct index_list {
 	uint64_t count, items[INDEXES_MAX];
 };
@@ -175,7 +188,8 @@ struct config {
 	bool local, persistent;
 
 	char provider[TEXT_MAX], fabric[TEXT_MAX], domain[TEXT_MAX], av_name[TEXT_MAX];
-	bool verify, alternate, merge, show_layout;
+	char ranks[TEXT_MAX], interfaces[TEXT_MAX], excluded_interfaces[TEXT_MAX];
+	bool explain, verify, alternate, merge, show_layout;
 	uint64_t endpoint, op, direction, datatype, threads, loss_timeout_ns;
 	uint64_t blocks, src_regions, dst_regions, src_layout, dst_layout;
 
@@ -183,7 +197,7 @@ struct config {
 	uint64_t iterations, warmup, samples, duration_ns, window, slots;
 
 	uint64_t completion, wait, inject, sync_level, data_progress, control_progress, threading;
-	uint64_t max_msg_size, withheld_mr_mode;
+	uint64_t max_msg_size, withheld_mr_mode, cq_batch, poll_rest_ns;
 	bool delivery_complete, use_more, no_prepost, prefix, no_rx_cq_data, domain_eq, fork_child;
 
 	bool page_aligned, hmem, dmabuf, stage;
@@ -195,12 +209,19 @@ struct config {
 	bool machine_readable, debug_assert, help, version;
 	char output[PATH_TEXT_MAX];
 
+	char config_file[PATH_TEXT_MAX], rules[PATH_TEXT_MAX], sweep[PATH_TEXT_MAX];
+	bool show_config, interactive;
+	uint64_t use_rules;
+
 	bool list, strict, verbose;
 	char cases[TEXT_MAX], known_failures[PATH_TEXT_MAX];
 	union own_value own[OWN_OPTIONS_MAX];
 };
 
-/* Reads the whole command line, even past a mistake, so that --format holds for the error. */
+/* Gives every variable its default. */
+void config_init(struct config *cfg, const struct program *program);
+
+/* Reads all sources, and the whole command line even past a mistake, so that --format holds. */
 int config_parse(struct config *cfg, const struct program *program, int argc, char **argv,
 		 struct error *err);
 
@@ -218,6 +239,7 @@ const char *const *config_words(const struct config *cfg, const uint64_t *field)
 const char *config_word(const struct config *cfg, const uint64_t *field);
 
 void config_print_help(const struct config *cfg);
+void config_show(const struct config *cfg);
 
 static inline bool op_is_message(uint64_t op)
 {
@@ -238,6 +260,14 @@ static inline struct layout config_layout(const struct config *cfg, bool of_sour
 {
 	return (struct layout){ (enum layout_kind)(of_source ? cfg->src_layout : cfg->dst_layout),
 				cfg->blocks, of_source ? cfg->src_regions : cfg->dst_regions };
+}
+
+/* The address family that -F asks for. */
+static inline int config_family(const struct config *cfg)
+{
+	if (cfg->address_format == ADDRESS_IN)
+		return AF_INET;
+	return cfg->address_format == ADDRESS_IN6 ? AF_INET6 : AF_UNSPEC;
 }
 
 static inline bool config_is_client(const struct config *cfg)

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "config/config.h"
 
@@ -24,6 +25,18 @@ enum option_scope {
 	SCOPE_BOTH, /* given on one side, it holds for both */
 };
 
+/* Of two values, the one from the later source is in force. */
+enum source {
+	SOURCE_DEFAULT,
+	SOURCE_RULE,
+	SOURCE_FILE,
+	SOURCE_ENVIRONMENT,
+	SOURCE_COMMAND_LINE,
+	SOURCE_PEER,
+	SOURCE_RUN_TIME,
+	SOURCE_COUNT
+};
+
 struct option_row {
 	const char *name;
 	const char *letters;
@@ -41,9 +54,14 @@ struct option_row {
 	unsigned group;      /* 0: every program takes it */
 	const char *refusal; /* for programs outside the group */
 
+	const char *joiner; /* it can be repeated, and its values are joined by this */
+	bool is_live;       /* a benchmark can change it between measurements */
+	bool is_rule_key;   /* but a rule cannot */
+	bool is_command;    /* it is no variable, and comes from the command line only */
+
 	/* In a program's table only. */
-	const char *word_limit; /* "a|b": the words that this program takes */
-	char *given;            /* as typed here or by the peer */
+	const char *word_limit;    /* "a|b": the words that this program takes */
+	char *given[SOURCE_COUNT]; /* as typed */
 };
 
 #define WORDS(...)                                                                                 \
@@ -72,6 +90,16 @@ void table_build(struct config *cfg);
 /* NULL unless the program takes it. */
 struct option_row *option_named(const struct config *cfg, const char *name);
 
+/* In any letter case and with _ for -, even if the program refuses it. Else NULL. */
+struct option_row *option_spelt(const struct config *cfg, const char *name);
+
+/* The name that a misspelt one most likely means, or NULL. */
+const char *option_nearest(const struct config *cfg, const char *name);
+
+/* These fail, saying that there is no such variable, or that it is not for this program. */
+int option_unknown(const struct config *cfg, const char *name, struct error *err);
+int option_refuse(const struct option_row *row, const struct config *cfg, struct error *err);
+
 /* The name that users know it by: "-W/--window". */
 struct option_title {
 	char text[48];
@@ -88,8 +116,32 @@ void option_list_words(const struct option_row *row, char *list, size_t size);
 int option_set(const struct option_row *row, struct config *cfg, const char *text,
 	       struct error *err);
 
-/* The same, and remembers that it was asked for. */
-int option_give(struct option_row *row, struct config *cfg, const char *text, struct error *err);
+/* Checks `text`, and leaves the field as it is. */
+int option_try(const struct option_row *row, struct config *cfg, const char *text,
+	       struct error *err);
+
+/* Makes `text` this source's value. It is in force unless a later source has one. */
+int option_give(struct option_row *row, struct config *cfg, const char *text, enum source source,
+		struct error *err);
+
+/* Drops this source's value. The field follows at the next option_restore. */
+void option_withdraw(struct option_row *row, enum source source);
+
+/* Sets the field to the value of the latest source. */
+int option_restore(const struct option_row *row, struct config *cfg, struct error *err);
+
+enum source option_source(const struct option_row *row);
+
+/* The value in force as it was typed; NULL for the default. */
+static inline const char *option_given(const struct option_row *row)
+{
+	return row->given[option_source(row)];
+}
 
 /* The value in force. */
 json_t *option_json(const struct option_row *row, const struct config *cfg);
+
+/* The same with its source, scope and meaning; and that as one line. */
+json_t *variable_record(const struct option_row *row, const struct config *cfg);
+void variable_print(FILE *out, json_t *record);
+void value_print(FILE *out, json_t *value);

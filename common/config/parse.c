@@ -1,11 +1,11 @@
-/* The command line. */
+/* The command line, and after it the other sources. */
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "config/options.h"
+#include "config/sources.h"
 
 /* getopt_long returns this plus the row's index for a long option. */
 #define FIRST_LONG 256
@@ -25,7 +25,10 @@ static void build_spec(struct getopt_spec *spec, const struct config *cfg)
 			       : row->bare            ? optional_argument
 						      : required_argument;
 
-		spec->longs[i] = (struct option){ row->name, argument, NULL, FIRST_LONG + i };
+		/* --verify=off undoes what a file or the environment said. */
+		spec->longs[i] =
+			(struct option){ row->name, argument ? argument : optional_argument, NULL,
+					 FIRST_LONG + i };
 		for (const char *letter = row->letters; *letter; letter++) {
 			char entry[4];
 
@@ -45,33 +48,26 @@ static struct option_row *row_for(const struct config *cfg, int code)
 	return NULL;
 }
 
-static void set_defaults(struct config *cfg, struct error *err)
+void config_init(struct config *cfg, const struct program *program)
 {
-	for (const struct option_row *row = cfg->rows; row < cfg->rows_end; row++) {
-		char text[TEXT_MAX];
-
-		if (option_default(row, text, sizeof(text)))
-			option_set(row, cfg, text, err);
-		else if (row->type >= TYPE_COUNT && row->type <= TYPE_WORD)
-			*(uint64_t *)((char *)cfg + row->offset) = UNSET;
-	}
-	cfg->sizes.is_preset = true;
+	memset(cfg, 0, sizeof(*cfg));
+	cfg->program = program;
+	table_build(cfg);
+	/* Backwards, so that of two rows with one field, the one that is taken has the last word.
+	 */
+	for (const struct option_row *row = cfg->rows_end; row > cfg->rows;)
+		option_restore(--row, cfg, &(struct error){ 0 });
 }
 
 static void refuse_unknown(const struct config *cfg, const char *word, struct error *err)
 {
-	const char *nearest = NULL;
-	unsigned distance = 3;
 	char name[64];
 
 	word += strspn(word, "-");
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(word, "="), word);
-	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++) {
-		if (text_distance(name, row->name) < distance) {
-			distance = text_distance(name, row->name);
-			nearest = row->name;
-		}
-	}
+
+	const char *nearest = option_nearest(cfg, name);
+
 	if (nearest)
 		error_set(err, STATUS_FAILED, "unknown option --%s; did you mean --%s?", name,
 			  nearest);
@@ -108,14 +104,28 @@ static void take_host(struct config *cfg, const char *operand, struct error *err
 static void take_option(struct config *cfg, struct option_row *row, const char *argument,
 			struct error *err)
 {
+	if (row->bare && argument)
+		argument += *argument == '=';
 	if (row >= cfg->refused)
-		error_set(err, STATUS_FAILED, "%s does not apply to %s%s%s", option_title(row).text,
-			  cfg->program->name, row->refusal ? ": " : "",
-			  row->refusal ? row->refusal : "");
-	else if (row->bare)
-		option_give(row, cfg, argument ? argument + (*argument == '=') : row->bare, err);
+		option_refuse(row, cfg, err);
 	else
-		option_give(row, cfg, argument ? argument : "", err);
+		option_give(row, cfg,
+			    argument    ? argument
+			    : row->bare ? row->bare
+					: "on",
+			    SOURCE_COMMAND_LINE, err);
+}
+
+/* -m and --format say the same thing, so the one from the later source stands. */
+static void settle_format(struct config *cfg)
+{
+	enum source of_format = option_source(option_named(cfg, "format"));
+	enum source of_flag = option_source(option_named(cfg, "machine-readable"));
+
+	if (of_flag < of_format)
+		cfg->machine_readable = false;
+	else if (cfg->machine_readable && of_flag > of_format)
+		cfg->format = FORMAT_YAML;
 }
 
 int config_parse(struct config *cfg, const struct program *program, int argc, char **argv,
@@ -124,10 +134,7 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 	struct getopt_spec spec;
 	int code;
 
-	memset(cfg, 0, sizeof(*cfg));
-	cfg->program = program;
-	table_build(cfg);
-	set_defaults(cfg, err);
+	config_init(cfg, program);
 	build_spec(&spec, cfg);
 	optind = 0;
 	while ((code = getopt_long(argc, argv, spec.letters, spec.longs, NULL)) != -1) {
@@ -139,8 +146,7 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 		else if (row && !mistake)
 			take_option(cfg, row, optarg, err);
 		else if (row)
-			error_set(err, STATUS_FAILED, "%s %s value", option_title(row).text,
-				  code == ':' ? "needs a" : "takes no");
+			error_set(err, STATUS_FAILED, "%s needs a value", option_title(row).text);
 		else if (optopt)
 			error_set(err, STATUS_FAILED, "unknown option -%c; -h lists them", optopt);
 		else
@@ -148,14 +154,16 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 	}
 	while (optind < argc)
 		take_host(cfg, argv[optind++], err);
-	if (cfg->machine_readable && !config_given(cfg, &cfg->format))
-		cfg->format = FORMAT_YAML;
+	if (!sources_read_environment(cfg, err))
+		sources_read_file(cfg, err);
+	settle_format(cfg);
 	return err->status ? err->status : config_check(cfg, false, err);
 }
 
 void config_free(struct config *cfg)
 {
 	for (struct option_row *row = cfg->rows; row < cfg->rows_end; row++)
-		free(row->given);
+		for (int source = 0; source < SOURCE_COUNT; source++)
+			free(row->given[source]);
 	free(cfg->rows);
 }

@@ -1,123 +1,222 @@
-/* What options mean together. */
-#include "config/config.h"
+#include "config/rules.h"
 
-#include <inttypes.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-/* An option that could not act is refused, since ignoring it would mislabel the result. */
-static const char *contradiction(const struct config *cfg, bool complete)
+#include "base/arith.h"
+#include "base/lines.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "config/live.h"
+
+#define FORM "a rule is PROVIDER OPERATION SIZES NAME=VALUE..."
+
+/* Closes up "window = 8", "0 - 4k" and "tcp; ofi_rxm", so that white space parts the fields. */
+static void close_up(char *line)
 {
-	bool injects = cfg->inject != UNSET && cfg->inject > 0;
+	char *out = line;
 
-	if (cfg->local && cfg->host[0] && (cfg->program->options & OPTS_PAIR))
-		return "--local starts its own server, so it takes no host";
-	if (cfg->persistent && config_is_client(cfg))
-		return "--persistent is for a server, so it takes neither a host nor --local";
-	if (cfg->control_progress == PROGRESS_UNIFIED && cfg->data_progress == PROGRESS_AUTO)
-		return "--control-progress unified implies manual progress, not --data-progress "
-		       "auto";
-	if (complete && cfg->alternate && cfg->threads < 2)
-		return "-g needs two threads or more (-n)";
-	if (complete && cfg->use_more && cfg->window == 1)
-		return "--use-fi-more needs a window above 1 (-W)";
-	if (cfg->alternate && cfg->direction == DIRECTION_BI)
-		return "-g gives each thread one direction, so it does not go with --direction bi";
-	if (injects && (cfg->op == OP_FETCH || cfg->op == OP_COMPARE))
-		return "-j does not apply to atomics that fetch: they are never injected";
-	if (cfg->local && cfg->oob_address[0])
-		return "--local meets on loopback, so it takes no -O";
-	if (!cfg->host[0] && cfg->port != UNSET && cfg->peer_port != UNSET &&
-	    cfg->port != cfg->peer_port)
-		return "-B and -P differ, but a server has one port and does not choose its "
-		       "client's";
-	if (cfg->machine_readable && cfg->format != FORMAT_YAML)
-		return "-m means --format yaml, so it cannot go with another format";
-	if (cfg->samples != UNSET && cfg->duration_ns != UNSET)
-		return "--samples and --duration both say when to stop; give one";
-	if (injects && cfg->op == OP_READ)
-		return "-j does not apply to -o read: reads are never injected";
-	if (injects && cfg->delivery_complete)
-		return "-j does not go with -U: an injected transfer has no completion to wait for";
-	if (injects && cfg->use_more)
-		return "-j does not go with --use-fi-more: the inject calls take no flags";
-	if (cfg->av_name[0] && cfg->endpoint == ENDPOINT_MSG)
-		return "-a does not apply to -e msg: connected endpoints have no address vector";
-	if (cfg->av_name[0] && cfg->threads > 1)
-		return "-a names one address vector, but each thread (-n) needs its own";
-	if (cfg->device == UNSET && config_given(cfg, &cfg->device_indexes))
-		return "-i picks a device, so it needs -D";
-	if (cfg->device == UNSET && cfg->dmabuf)
-		return "-R registers device memory, so it needs -D";
-	if (cfg->device == UNSET && cfg->stage)
-		return "--stage moves device memory, so it needs -D";
-	if (cfg->device_indexes.count > 1 && !(cfg->program->options & OPTS_SCATTER))
-		return "-i names several devices, but this program has one region to put on one";
-	if (cfg->stage && cfg->dmabuf)
-		return "-R does not go with --stage, which registers only host memory";
-	if (cfg->stage && op_is_atomic(cfg->op))
-		return "--stage does not apply to atomics: on a copy they would not be atomic";
-	if (cfg->stage && (cfg->op == OP_FRESH || cfg->op == OP_CACHED))
-		return "--stage registers only host memory; leave out -D to measure that";
-	if (injects && cfg->device != UNSET && !cfg->stage)
-		return "-j does not go with -D, unless staged: device memory is never injected";
-	if (injects && cfg->merge)
-		return "-j does not go with --merge: the inject calls take one block";
-	if (cfg->use_more && !cfg->merge && (cfg->program->options & OPTS_SCATTER) && complete)
-		return "--use-fi-more needs --merge here: single blocks are not posted in bursts";
-	return NULL;
+	for (const char *in = line; *in; in++) {
+		const char *next = in + strspn(in, " \t");
+		bool opens_range = out > line && out[-1] == '-' && isdigit((unsigned char)*next);
+
+		if (next > in && ((out > line && strchr("=;|", out[-1])) ||
+				  (*next && strchr("=;|-", *next)) || opens_range))
+			in = next - 1;
+		else
+			*out++ = *in;
+	}
+	*out = '\0';
 }
 
-static int check_elements(const struct config *cfg, bool complete, struct error *err)
+static int read_sizes(struct rule *rule, char *text, struct error *err)
 {
-	/* The peer may still name a narrower type. */
-	uint64_t element = datatype_size(
-		complete || config_given(cfg, &cfg->datatype) ? cfg->datatype : DATATYPE_INT32);
+	char *upper = text, *lower = strsep(&upper, "-");
+	const char *problem = NULL;
 
-	for (uint64_t i = 0; !cfg->sizes.is_preset && i < cfg->sizes.count; i++)
-		if (!cfg->sizes.bytes[i] || cfg->sizes.bytes[i] % element)
-			return fail(err, STATUS_FAILED,
-				    "-S %" PRIu64 ": not a whole number of %s elements, of %" PRIu64
-				    " bytes each",
-				    cfg->sizes.bytes[i], config_word(cfg, &cfg->datatype),
-				    datatype_size(cfg->datatype));
+	rule->largest = UINT64_MAX;
+	if (!upper && text_among(lower, "*|all"))
+		return 0;
+	if (*lower)
+		problem = parse_size(lower, &rule->smallest);
+	if (!upper)
+		rule->largest = rule->smallest;
+	else if (*upper && !problem)
+		problem = parse_size(upper, &rule->largest);
+	if (!problem && rule->largest < rule->smallest)
+		problem = "the range ends before it starts";
+	if (!problem)
+		return 0;
+	return fail(err, STATUS_FAILED, "sizes '%.40s%s%.40s': %s", lower, upper ? "-" : "",
+		    upper ? upper : "", problem);
+}
+
+/* An operation of another program is no mistake, as one file serves them all. */
+static int check_op(const struct config *cfg, const char *patterns, struct error *err)
+{
+	char copy[TEXT_MAX], *rest = copy, known[200] = "";
+
+	snprintf(copy, sizeof(copy), "%s", patterns);
+	while (rest) {
+		const char *pattern = strsep(&rest, "|");
+		bool exists = false;
+
+		known[0] = '\0';
+		for (const char *const *word = config_words(cfg, &cfg->op); *word; word++) {
+			exists |= text_matches(*word, pattern, '|');
+			text_join(known, sizeof(known), ", ", *word);
+		}
+		if (!exists)
+			return fail(err, STATUS_FAILED, "no operation '%.60s'; there are %s",
+				    pattern, known);
+	}
 	return 0;
 }
 
-int config_check(const struct config *cfg, bool complete, struct error *err)
+static int read_setting(struct rule *rule, struct config *blank, char *value, struct error *err)
 {
-	const char *problem = contradiction(cfg, complete);
+	const char *name = strsep(&value, "=");
+	struct option_row *row = option_spelt(blank, name);
 
-	if (problem)
-		return fail(err, STATUS_FAILED, "%s", problem);
-	return op_is_atomic(cfg->op) ? check_elements(cfg, complete, err) : 0;
-}
-
-static void fit_preset_to_elements(struct config *cfg)
-{
-	struct size_list *sizes = &cfg->sizes;
-	uint64_t element = datatype_size(cfg->datatype), kept = 0;
-
-	if (!config_given(cfg, sizes))
-		sizes->bytes[0] = element;
-	for (uint64_t i = 0; i < sizes->count; i++)
-		if (sizes->bytes[i] % element == 0)
-			sizes->bytes[kept++] = sizes->bytes[i];
-	sizes->count = kept;
-}
-
-int config_complete(struct config *cfg, struct error *err)
-{
-	bool streams = cfg->program->options & OPTS_WINDOW;
-
-	TRY(config_check(cfg, true, err));
-	if (!streams)
-		cfg->window = 1;
-	if (cfg->direction == UNSET)
-		cfg->direction = streams && (cfg->op == OP_WRITE || cfg->op == OP_READ)
-					 ? DIRECTION_BI
-					 : DIRECTION_UNI;
-	if (cfg->slots == UNSET)
-		cfg->slots = cfg->program->options & OPTS_SCATTER ? cfg->blocks : cfg->window;
-	if (op_is_atomic(cfg->op))
-		fit_preset_to_elements(cfg);
+	if (!value)
+		return fail(err, STATUS_FAILED, "'%.60s' has no value; " FORM, name);
+	if (!row)
+		return option_unknown(blank, name, err);
+	if (!row->is_live || row->is_rule_key)
+		return fail(err, STATUS_FAILED, "a rule cannot set %s%s", row->name,
+			    row->is_live ? "" : ", which is fixed at start");
+	TRY(option_give(row, blank, value, SOURCE_RULE, err));
+	if (row < blank->refused)
+		json_object_set_new(rule->settings, row->name, json_string(value));
 	return 0;
+}
+
+/* `blank` has nothing given, and takes the settings so that they are checked together. */
+static int read_rule(struct rule *rule, struct config *blank, char *line, struct error *err)
+{
+	char *rest, *field[4];
+
+	close_up(line);
+	for (size_t i = 0; i < LENGTH(field); i++)
+		field[i] = strtok_r(i ? NULL : line, " \t", &rest);
+	if (!field[3] || strchr(field[0], '=') || strchr(field[1], '=') || strchr(field[2], '='))
+		return fail(err, STATUS_FAILED, FORM);
+	rule->provider = must(strdup(field[0]));
+	rule->op = must(strdup(field[1]));
+	TRY(check_op(blank, rule->op, err));
+	TRY(read_sizes(rule, field[2], err));
+	for (char *setting = field[3]; setting; setting = strtok_r(NULL, " \t,", &rest)) {
+		setting[strcspn(setting, ",")] = '\0';
+		TRY(read_setting(rule, blank, setting, err));
+	}
+	return config_check(blank, false, err);
+}
+
+static int add_rule(struct rules *rules, struct config *blank, char *line, struct error *err)
+{
+	rules->items = must(reallocarray(rules->items, rules->count + 1, sizeof(*rules->items)));
+
+	struct rule *rule = &rules->items[rules->count++];
+
+	*rule = (struct rule){ .settings = json_object() };
+	for (struct option_row *row = blank->rows; row < blank->rows_end; row++) {
+		if (row->given[SOURCE_RULE]) {
+			option_withdraw(row, SOURCE_RULE);
+			TRY(option_restore(row, blank, err));
+		}
+	}
+	TRY(read_rule(rule, blank, line_without_comment(line), err));
+	if (json_object_get(rule->settings, "window"))
+		rules->widest = max_u64(rules->widest, blank->window);
+	return 0;
+}
+
+static int read_file(struct rules *rules, const struct config *cfg, struct error *err)
+{
+	struct config *blank = must(malloc(sizeof(*blank)));
+	struct error problem = { 0 };
+	struct lines lines;
+	int status = lines_open(&lines, "--rules", cfg->rules, err);
+	char *line;
+
+	config_init(blank, cfg->program);
+	rules->is_regular = lines.is_regular;
+	while (!status && (line = lines_next(&lines)))
+		if (add_rule(rules, blank, line, &problem))
+			status = lines_fail(&lines, problem.text, err);
+	lines_close(&lines);
+	config_free(blank);
+	free(blank);
+	return status;
+}
+
+int rules_load(struct rules *rules, const struct config *cfg, struct error *err)
+{
+	struct rules fresh = { 0 };
+
+	if (!strcmp(rules->path, cfg->rules) && !rules->is_regular)
+		return 0;
+	memcpy(fresh.path, cfg->rules, sizeof(fresh.path));
+	if (fresh.path[0] && read_file(&fresh, cfg, err)) {
+		rules_free(&fresh);
+		return error_status(err);
+	}
+	rules_free(rules);
+	*rules = fresh;
+	return 0;
+}
+
+void rules_free(struct rules *rules)
+{
+	for (size_t i = 0; i < rules->count; i++) {
+		free(rules->items[i].provider);
+		free(rules->items[i].op);
+		json_decref(rules->items[i].settings);
+	}
+	free(rules->items);
+	*rules = (struct rules){ 0 };
+}
+
+json_t *rules_match(const struct rules *rules, const struct config *cfg, const char *provider,
+		    uint64_t size)
+{
+	json_t *settings = json_object();
+
+	for (size_t i = 0; cfg->use_rules == SWITCH_ON && i < rules->count; i++) {
+		const struct rule *rule = &rules->items[i];
+
+		/* -p tcp can resolve to tcp;ofi_rxm, and a rule may go by either name. */
+		if ((text_matches(provider, rule->provider, '|') ||
+		     (cfg->provider[0] && text_matches(cfg->provider, rule->provider, '|'))) &&
+		    text_matches(config_word(cfg, &cfg->op), rule->op, '|') &&
+		    size >= rule->smallest && size <= rule->largest)
+			json_object_update(settings, rule->settings);
+	}
+	return settings;
+}
+
+int rules_apply(struct config *cfg, json_t *settings, struct error *err)
+{
+	struct error clash = { 0 };
+	const char *name;
+	json_t *value;
+
+	TRY(live_accept(cfg, settings, SOURCE_RULE, err));
+	live_refresh(cfg, &clash);
+	/* A setting is part of a clash if the complaint changes without it. */
+	json_object_foreach (settings, name, value) {
+		struct option_row *row = option_named(cfg, name);
+		struct error without = { 0 };
+
+		if (!clash.status)
+			break;
+		option_withdraw(row, SOURCE_RULE);
+		live_refresh(cfg, &without);
+		if (!strcmp(without.text, clash.text))
+			TRY(option_give(row, cfg, json_string_value(value), SOURCE_RULE, err));
+		clash = without;
+	}
+	return live_refresh(cfg, err);
 }

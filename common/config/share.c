@@ -7,13 +7,19 @@
 #include "base/text.h"
 #include "config/options.h"
 
+/* -p auto leaves the choice open, to the peer too. */
+static const char *wish_for(const struct option_row *row, const struct config *cfg)
+{
+	return row->type == TYPE_PROVIDER && !cfg->provider[0] ? NULL : option_given(row);
+}
+
 json_t *config_offer(const struct config *cfg)
 {
 	json_t *offer = json_object();
 
 	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++)
-		if (row->given && row->scope == SCOPE_BOTH)
-			json_object_set_new(offer, row->name, text_json(row->given));
+		if (wish_for(row, cfg) && row->scope == SCOPE_BOTH)
+			json_object_set_new(offer, row->name, text_json(option_given(row)));
 	return offer;
 }
 
@@ -44,12 +50,12 @@ int config_accept(struct config *cfg, json_t *offer, bool is_client, struct erro
 		if (!row || row->scope != SCOPE_BOTH || !theirs)
 			return fail(err, STATUS_FAILED, "the peer may not set '%.60s' here", name);
 
-		const char *ours = row->given;
+		const char *ours = wish_for(row, cfg);
 		char difference[256];
 		bool same;
 
 		if (!ours) {
-			TRY(option_give(row, cfg, theirs, err));
+			TRY(option_give(row, cfg, theirs, SOURCE_PEER, err));
 			continue;
 		}
 		TRY(means_the_same(row, cfg, theirs, &same, err));

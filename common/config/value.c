@@ -1,7 +1,6 @@
 /* One option's value: from text into its field, and from there into JSON. */
 #include "config/options.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -111,18 +110,6 @@ static const char *set_text(const struct option_row *row, const char *text, char
 	return NULL;
 }
 
-/* Provider names have neither capitals nor spaces, so "TCP; ofi_rxm" means one thing. */
-static char *fold(char *text)
-{
-	char *out = text;
-
-	for (const char *in = text; *in; in++)
-		if (!isspace((unsigned char)*in))
-			*out++ = (char)tolower((unsigned char)*in);
-	*out = '\0';
-	return text;
-}
-
 static const char *set_field(const struct option_row *row, struct config *cfg, char *text,
 			     struct why *why)
 {
@@ -130,14 +117,18 @@ static const char *set_field(const struct option_row *row, struct config *cfg, c
 
 	switch (row->type) {
 	case TYPE_FLAG:
-		*(bool *)field = true;
-		return *text ? "takes no value" : NULL;
+		*(bool *)field = text_among(text, "on|yes|true|1");
+		return *(bool *)field || text_among(text, "off|no|false|0") ? NULL
+									    : "it is on or off";
 	case TYPE_WORD:
 		return set_word(row, cfg->program, text, field, why);
 	case TYPE_TEXT:
 		return set_text(row, text, field, why);
 	case TYPE_PROVIDER:
-		return set_text(row, fold(text), field, why);
+		if (strcmp(text_fold(text), "auto") != 0)
+			return set_text(row, text, field, why);
+		*(char *)field = '\0';
+		return NULL;
 	case TYPE_SIZES:
 		return parse_size_list(text, field);
 	case TYPE_CORES:
@@ -163,12 +154,68 @@ int option_set(const struct option_row *row, struct config *cfg, const char *tex
 	return 0;
 }
 
-int option_give(struct option_row *row, struct config *cfg, const char *text, struct error *err)
+enum source option_source(const struct option_row *row)
 {
-	TRY(option_set(row, cfg, text, err));
-	free(row->given);
-	row->given = must(strdup(text));
+	int source = SOURCE_COUNT - 1;
+
+	while (source && !row->given[source])
+		source--;
+	return (enum source)source;
+}
+
+int option_restore(const struct option_row *row, struct config *cfg, struct error *err)
+{
+	void *field = (char *)cfg + row->offset;
+	char text[TEXT_MAX];
+
+	if (option_given(row))
+		return option_set(row, cfg, option_given(row), err);
+	memset(field, 0, row->size);
+	if (option_default(row, text, sizeof(text)))
+		TRY(option_set(row, cfg, text, err));
+	else if (row->type >= TYPE_COUNT && row->type <= TYPE_WORD)
+		*(uint64_t *)field = UNSET;
+	if (row->type == TYPE_SIZES)
+		((struct size_list *)field)->is_preset = true;
 	return 0;
+}
+
+int option_try(const struct option_row *row, struct config *cfg, const char *text,
+	       struct error *err)
+{
+	void *field = (char *)cfg + row->offset;
+	void *before = memcpy(must(malloc(row->size)), field, row->size);
+	int status = option_set(row, cfg, text, err);
+
+	memcpy(field, before, row->size);
+	free(before);
+	return status;
+}
+
+int option_give(struct option_row *row, struct config *cfg, const char *text, enum source source,
+		struct error *err)
+{
+	const char *earlier = row->joiner ? row->given[source] : NULL;
+	char *whole = NULL;
+
+	if (asprintf(&whole, "%s%s%s", earlier ? earlier : "", earlier ? row->joiner : "", text) <
+	    0)
+		must(NULL);
+	int status = option_try(row, cfg, whole, err);
+
+	if (status) {
+		free(whole);
+		return status;
+	}
+	free(row->given[source]);
+	row->given[source] = whole;
+	return option_restore(row, cfg, err);
+}
+
+void option_withdraw(struct option_row *row, enum source source)
+{
+	free(row->given[source]);
+	row->given[source] = NULL;
 }
 
 static json_t *list_json(const uint64_t *items, uint64_t count)
@@ -195,7 +242,7 @@ json_t *option_json(const struct option_row *row, const struct config *cfg)
 	case TYPE_PROVIDER:
 		return text_json(*(const char *)field ? field : NULL);
 	case TYPE_CORES:
-		return text_json(row->given);
+		return text_json(option_given(row));
 	case TYPE_SIZES:
 		return list_json(sizes->bytes, sizes->count);
 	case TYPE_INDEXES:
@@ -222,7 +269,7 @@ static const struct option_row *row_of(const struct config *cfg, const void *fie
 
 bool config_given(const struct config *cfg, const void *field)
 {
-	return row_of(cfg, field)->given;
+	return option_given(row_of(cfg, field));
 }
 
 const char *const *config_words(const struct config *cfg, const uint64_t *field)

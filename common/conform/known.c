@@ -1,15 +1,12 @@
 #include "conform/known.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arith.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "fabric/api.h"
-
-#define FILE_MAX MIB
 
 /* Built in, so that a program copied to another host gives the same verdicts. */
 __asm__(".pushsection .rodata\n"
@@ -76,39 +73,21 @@ static const char *read_line(struct known_list *list, const char *line, json_err
 	return NULL;
 }
 
-static int read_file(const char *path, char *text, struct error *err)
-{
-	FILE *file = fopen(path, "re");
-	size_t size = file ? fread(text, 1, FILE_MAX + 1, file) : 0;
-
-	if (!file || ferror(file))
-		error_set_errno(err, errno, "--known-failures '%s'", path);
-	else if (size > FILE_MAX || strlen(text) != size)
-		error_set(err, STATUS_FAILED,
-			  "--known-failures '%s': not a UTF-8 text of at most 1 MiB", path);
-	if (file)
-		fclose(file);
-	return err->status;
-}
-
 int known_load(struct known_list *list, const struct config *cfg, struct error *err)
 {
-	const char *path = cfg->known_failures;
-	char *text = must(*path ? calloc(1, FILE_MAX + 2) : strdup(built_in_failures)),
-	     *rest = text;
+	struct lines lines;
+	json_error_t problem;
+	const char *line, *wrong;
 
 	list->lines = json_array();
-	if (*path && !read_file(path, text, err) && !strncmp(text, "\xef\xbb\xbf", 3))
-		rest += 3;
-	for (unsigned number = 1; rest && !err->status; number++) {
-		const char *line = text_trim(strsep(&rest, "\n")), *wrong;
-		json_error_t problem;
-
-		if (*line && *line != '#' && (wrong = read_line(list, line, &problem)))
-			error_set(err, STATUS_FAILED, "%s, line %u: %s",
-				  *path ? path : "the known failures", number, wrong);
-	}
-	free(text);
+	if (cfg->known_failures[0])
+		lines_open(&lines, "--known-failures", cfg->known_failures, err);
+	else
+		lines_of_text(&lines, "the known failures", built_in_failures);
+	while (!err->status && (line = lines_next(&lines)))
+		if ((wrong = read_line(list, line, &problem)))
+			lines_fail(&lines, wrong, err);
+	lines_close(&lines);
 	return err->status;
 }
 

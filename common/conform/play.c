@@ -1,12 +1,14 @@
 /* The life of a case's process. */
 #include <malloc.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "conform/referee.h"
 #include "control/signals.h"
+#include "session/choice.h"
 
 #define HEAP_RESERVE (512 * MIB)
 
@@ -35,7 +37,7 @@ static int keep_going(void *trial)
 	return 0;
 }
 
-static void choose_provider(struct trial *t, const struct referee *r)
+static void find_provider(struct trial *t, const struct referee *r)
 {
 	const struct config *cfg = t->cfg;
 	const struct test_case *c = t->test_case;
@@ -51,7 +53,12 @@ static void choose_provider(struct trial *t, const struct referee *r)
 				   .remote_peer = r->remote_peer,
 				   .provider = cfg->provider[0] ? cfg->provider : NULL };
 	trial_step(t, "fi_getinfo");
-	trial_try(t, provider_choose(&t->needs, &r->peer.home, &t->info, &t->err));
+	struct peer *peer = memcpy(trial_alloc(sizeof(*peer)), &r->peer, sizeof(*peer));
+	int status = choose_provider(&t->channel, &t->needs, peer, &t->info);
+
+	if (!r->is_quiet)
+		explain_providers(peer, cfg);
+	trial_try(t, status);
 	snprintf(t->slate->provider, sizeof(t->slate->provider), "%s",
 		 t->info->fabric_attr->prov_name);
 }
@@ -74,7 +81,7 @@ void play(const struct referee *r, const struct test_case *c, int fd, struct sla
 	struct trial t = { .cfg = r->cfg,
 			   .test_case = c,
 			   .variant = c->variant,
-			   .is_client = r->is_client,
+			   .is_client = r->peer.is_client,
 			   .slate = slate };
 
 	/* The peer must see the connection end when the referee does. */
@@ -82,7 +89,7 @@ void play(const struct referee *r, const struct test_case *c, int fd, struct sla
 		close(r->channel->fd);
 	signals_release();
 	reserve_heap();
-	channel_open(&t.channel, fd, r->is_client ? "server" : "client", r->cfg->timeout_ns,
+	channel_open(&t.channel, fd, r->peer.is_client ? "server" : "client", r->cfg->timeout_ns,
 		     &t.err);
 	prctl(PR_SET_TIMERSLACK, NAP_NS / 10);
 	t.channel.spin_ns = 0;
@@ -90,7 +97,7 @@ void play(const struct referee *r, const struct test_case *c, int fd, struct sla
 	t.channel.idle = keep_going;
 	t.channel.idle_context = &t;
 	trial_try(&t, devices_open(&t.devices, t.cfg, &t.err));
-	choose_provider(&t, r);
+	find_provider(&t, r);
 	c->run(&t);
 	finish(&t);
 	slate->is_finished = true;

@@ -191,8 +191,8 @@ static int reach_verdict(struct bout *b, struct verdict *verdict)
 			break;
 		TRY(check_run(b));
 	}
-	*verdict = r->is_client ? verdict_of_pair(&b->theirs, &b->ours)
-				: verdict_of_pair(&b->ours, &b->theirs);
+	*verdict = r->peer.is_client ? verdict_of_pair(&b->theirs, &b->ours)
+				     : verdict_of_pair(&b->ours, &b->theirs);
 	return verdict->outcome == OUTCOME_STOPPED ? channel_malformed(r->channel, "verdict") : 0;
 }
 

@@ -15,7 +15,7 @@ struct referee {
 	const struct config *cfg;
 	struct error *err;
 	struct known_list known;
-	bool is_client;
+	bool is_quiet; /* the server of --local */
 	struct peer peer;
 	bool direct;      /* either side has device memory */
 	bool remote_peer; /* the peers share no memory */

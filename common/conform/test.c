@@ -9,8 +9,11 @@
 #include "conform/referee.h"
 #include "conform/sheet.h"
 #include "control/signals.h"
+#include "fabric/rank.h"
 #include "harness/process.h"
+#include "session/choice.h"
 #include "session/neighbour.h"
+#include "session/path.h"
 #include "session/placement.h"
 
 struct process {
@@ -68,7 +71,7 @@ static int check_provider(struct process *p)
 {
 	if (p->cfg.device != UNSET || p->cfg.hmem)
 		return process_check_provider_apart(&p->cfg, &p->err);
-	return provider_check_name(p->cfg.provider, &p->err);
+	return providers_check_names(&p->cfg, &p->err);
 }
 
 static int learn_of_memory(struct referee *r)
@@ -77,7 +80,7 @@ static int learn_of_memory(struct referee *r)
 	struct neighbour neighbour = { 0 };
 
 	if (r->peer.same_host)
-		TRY(neighbour_open(&neighbour, r->channel, r->is_client));
+		TRY(neighbour_open(&neighbour, r->channel, r->peer.is_client));
 	r->remote_peer = !neighbour.line;
 	neighbour_close(&neighbour);
 	TRY(channel_trade_numbers(r->channel, "kinds", &ours, &theirs, 1));
@@ -93,27 +96,34 @@ static int meet_peer(struct process *p)
 
 	TRY(rendezvous_prepare(&p->rendezvous, &p->cfg, &p->err));
 	p->sheet.is_silent = p->rendezvous.is_local_server;
-	r->is_client = p->rendezvous.is_client;
+	r->is_quiet = p->sheet.is_silent;
 	TRY(rendezvous_connect(&p->rendezvous, &fd, &p->err));
 	/* Once the client ends, a script may start the next server on this port. */
 	listener_close(&p->rendezvous.listener);
 	r->channel = &p->channel;
-	channel_open(r->channel, fd, r->is_client ? "server" : "client", p->cfg.timeout_ns,
-		     &p->err);
+	channel_open(r->channel, fd, p->rendezvous.is_client ? "server" : "client",
+		     p->cfg.timeout_ns, &p->err);
 	r->channel->spin_ns = 0;
 	r->channel->idle = referee_keep_watch;
 	r->channel->idle_context = r;
 	TRY(hello_trade(r->channel, &p->rendezvous, &p->cfg, &r->peer));
 	if (!named_here)
 		TRY(check_provider(p));
-	return learn_of_memory(r);
+	TRY(learn_of_memory(r));
+	/* Once for all cases, unless it is plain that their provider has no use for it. */
+	if (text_among(p->cfg.provider, "shm|sm2"))
+		return 0;
+	TRY(path_choose(r->channel, &p->cfg, &r->peer));
+	if (!p->sheet.is_silent)
+		explain_paths(&r->peer, &p->cfg);
+	return 0;
 }
 
 static int stand_alone(struct process *p)
 {
 	struct referee *r = &p->referee;
 
-	r->is_client = true;
+	r->peer.is_client = r->peer.is_absent = true;
 	r->direct = p->cfg.device != UNSET;
 	TRY(config_complete(&p->cfg, &p->err));
 	return rendezvous_lone_home(&p->cfg, &r->peer.home, &p->err);
@@ -140,6 +150,7 @@ static int run(struct process *p, const struct test *test)
 			    "--pin-core auto is for measuring; name the cores here");
 	TRY(check_case_names(test, &p->cfg, false, &p->err));
 	TRY(known_load(&p->referee.known, &p->cfg, &p->err));
+	TRY(ends_check_names(&p->cfg, &p->err));
 	TRY(placement_pin(&p->cfg, &p->err));
 	signals_hold();
 	TRY(check_provider(p));
@@ -180,6 +191,7 @@ static int run_and_end(struct process *p, const struct test *test)
 		sheet_score(&p->sheet, &p->err);
 	sheet_end(&p->sheet, &p->err);
 	known_free(&p->referee.known);
+	peer_free(&p->referee.peer);
 	signals_release();
 	return process_status(&p->cfg, &p->rendezvous, p->err.status);
 }
@@ -195,9 +207,9 @@ int test_main(const struct test *test, int argc, char **argv)
 
 	process_start(&p.cfg, &program, argc, argv, &p.err);
 
-	int status = process_print_about(&p.cfg)   ? process_flush()
-		     : p.cfg.list && !p.err.status ? list_cases(test, &p)
-						   : run_and_end(&p, test);
+	int status = process_print_about(&p.cfg, &p.err) ? process_flush()
+		     : p.cfg.list && !p.err.status       ? list_cases(test, &p)
+							 : run_and_end(&p, test);
 
 	config_free(&p.cfg);
 	return status;

@@ -50,18 +50,28 @@ bool address_parse(const char *numeric, struct address *address)
 	return valid;
 }
 
-struct address address_of_socket(int fd)
+static struct address address_of(int fd, bool far_end)
 {
 	struct address address = { .in6 = { 0 } };
 	socklen_t size = sizeof(address);
 
-	getsockname(fd, &address.any, &size);
+	(far_end ? getpeername : getsockname)(fd, &address.any, &size);
 	if (address.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address.in6.sin6_addr))
 		address.in =
 			(struct sockaddr_in){ .sin_family = AF_INET,
 					      .sin_port = address.in6.sin6_port,
 					      .sin_addr = { address.in6.sin6_addr.s6_addr32[3] } };
 	return address;
+}
+
+struct address address_of_socket(int fd)
+{
+	return address_of(fd, false);
+}
+
+struct address address_of_peer(int fd)
+{
+	return address_of(fd, true);
 }
 
 int address_toward(const struct address *destination, struct address *source, struct error *err)
@@ -92,6 +102,15 @@ struct address address_with_port(struct address address, uint16_t port)
 {
 	address.in.sin_port = htons(port);
 	return address;
+}
+
+bool address_equals(const struct address *a, const struct address *b)
+{
+	if (a->any.sa_family != b->any.sa_family)
+		return false;
+	if (a->any.sa_family == AF_INET)
+		return a->in.sin_addr.s_addr == b->in.sin_addr.s_addr;
+	return IN6_ARE_ADDR_EQUAL(&a->in6.sin6_addr, &b->in6.sin6_addr);
 }
 
 bool address_is_loopback(const struct address *address)

@@ -33,6 +33,7 @@ bool address_parse(const char *numeric, struct address *address);
 
 /* A socket's own address; an IPv4 connection to an IPv6 listener counts as IPv4. */
 struct address address_of_socket(int fd);
+struct address address_of_peer(int fd);
 
 /* The local address from which `destination` is reached. */
 int address_toward(const struct address *destination, struct address *source, struct error *err);
@@ -40,6 +41,7 @@ int address_toward(const struct address *destination, struct address *source, st
 socklen_t address_size(const struct address *address);
 uint16_t address_port(const struct address *address);
 struct address address_with_port(struct address address, uint16_t port);
+bool address_equals(const struct address *a, const struct address *b); /* but for the ports */
 bool address_is_loopback(const struct address *address);
 bool address_is_wildcard(const struct address *address);
 struct address_text address_text(const struct address *address);

@@ -12,8 +12,8 @@
 #include "control/signals.h"
 
 /* Seven letters that name the role, then the version of the protocol. */
-#define CLIENT_GREETING "fabmarC\1"
-#define SERVER_GREETING "fabmarS\1"
+#define CLIENT_GREETING "fabmarC\2"
+#define SERVER_GREETING "fabmarS\2"
 #define NAME_SIZE 7
 #define GREETING_SIZE 8
 

@@ -9,7 +9,8 @@
 #include "base/clock.h"
 #include "fabric/provider.h"
 
-#define BATCH 64
+/* With counters, the queue is looked at after this many. */
+#define COUNTED_PER_LOOK 64
 
 /* A sleeping wait comes up this often to see whether the run was stopped. */
 #define SLEEP_MS 20
@@ -83,9 +84,9 @@ static inline int absorb(struct endpoint *ep, const struct fi_cq_data_entry *ent
 
 static inline int read_queue(struct endpoint *ep, bool sleep)
 {
-	struct fi_cq_data_entry entries[BATCH];
-	ssize_t count = sleep ? fi_cq_sread(ep->cq, entries, BATCH, NULL, SLEEP_MS)
-			      : fi_cq_read(ep->cq, entries, BATCH);
+	struct fi_cq_data_entry entries[CQ_BATCH_MAX];
+	ssize_t count = sleep ? fi_cq_sread(ep->cq, entries, ep->batch, NULL, SLEEP_MS)
+			      : fi_cq_read(ep->cq, entries, ep->batch);
 
 	if (count > 0) {
 		endpoint_note_progress(ep);
@@ -116,7 +117,7 @@ static int read_counter(struct endpoint *ep, struct pool *pool)
 		ep->messages += done;
 	endpoint_note_progress(ep);
 	/* Now and then, in case the provider fills the queue all the same. */
-	return pool->counted % BATCH < done ? read_queue(ep, false) : 0;
+	return pool->counted % COUNTED_PER_LOOK < done ? read_queue(ep, false) : 0;
 }
 
 static int read_counters(struct endpoint *ep, enum awaited awaited)

@@ -5,15 +5,12 @@
 #include <unistd.h>
 
 #include "fabric/completion.h"
-#include "fabric/name.h"
 
-static int send_name(struct endpoint *ep, struct fid *object)
+static int get_name(struct endpoint *ep, struct fid *object, struct name *name)
 {
-	struct name name;
-
-	TRY(name_of(object, &name, ep->err));
-	snprintf(ep->shm_name, sizeof(ep->shm_name), "%.255s", name_file(&name, ep->info));
-	return name_send(ep->channel, &name);
+	TRY(name_of(object, name, ep->err));
+	snprintf(ep->shm_name, sizeof(ep->shm_name), "%.255s", name_file(name, ep->info));
+	return 0;
 }
 
 static int await_event(struct endpoint *ep, uint32_t expected, struct fi_eq_cm_entry *entry)
@@ -40,12 +37,14 @@ static int await_event(struct endpoint *ep, uint32_t expected, struct fi_eq_cm_e
 static int accept_client(struct endpoint *ep, const struct endpoint_plan *plan)
 {
 	struct fi_eq_cm_entry entry;
+	struct name name;
 
 	TRY(required(fi_passive_ep(ep->fabric, ep->info, &ep->listener, NULL), "fi_passive_ep",
 		     ep->err));
 	TRY(required(fi_pep_bind(ep->listener, &ep->eq->fid, 0), "fi_pep_bind", ep->err));
 	TRY(required(fi_listen(ep->listener), "fi_listen", ep->err));
-	TRY(send_name(ep, &ep->listener->fid));
+	TRY(get_name(ep, &ep->listener->fid, &name));
+	TRY(name_send(ep->channel, &name));
 	TRY(await_event(ep, FI_CONNREQ, &entry));
 	ep->request = entry.info;
 	TRY(endpoint_create(ep, plan));
@@ -65,30 +64,8 @@ static int connect_to_server(struct endpoint *ep, const struct endpoint_plan *pl
 	return await_event(ep, FI_CONNECTED, &entry);
 }
 
-/*
- * The server inserts before it gives its own name, so the two never insert at once. On one host
- * they share an address vector that -a names, and sockets would give both the same place in it.
- */
-static int insert_peer(struct endpoint *ep, const struct endpoint_plan *plan)
+static int open_fabric(struct endpoint *ep, const struct endpoint_plan *plan)
 {
-	struct name name;
-
-	TRY(endpoint_create(ep, plan));
-	if (plan->is_client)
-		TRY(send_name(ep, &ep->ep->fid));
-	TRY(name_receive(ep->channel, &name));
-
-	int count = fi_av_insert(ep->av, name.bytes, 1, &ep->peer, 0, NULL);
-
-	if (count != 1)
-		return endpoint_failed(ep, count < 0 ? count : -FI_EADDRNOTAVAIL,
-				       "fi_av_insert of the peer's address");
-	return plan->is_client ? 0 : send_name(ep, &ep->ep->fid);
-}
-
-int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan)
-{
-	bool connected = plan->cfg->endpoint == ENDPOINT_MSG;
 	struct fi_eq_attr events = { .wait_obj = FI_WAIT_UNSPEC };
 
 	*ep = (struct endpoint){ .cfg = plan->cfg,
@@ -98,11 +75,55 @@ int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan)
 				 .patience = 1,
 				 .info = must(fi_dupinfo(plan->info)) };
 	TRY(required(fi_fabric(ep->info->fabric_attr, &ep->fabric, NULL), "fi_fabric", ep->err));
-	if (connected || ep->cfg->domain_eq)
-		TRY(required(fi_eq_open(ep->fabric, &events, &ep->eq, NULL), "fi_eq_open",
-			     ep->err));
-	if (!connected)
-		return insert_peer(ep, plan);
+	if (ep->cfg->endpoint != ENDPOINT_MSG && !ep->cfg->domain_eq)
+		return 0;
+	return required(fi_eq_open(ep->fabric, &events, &ep->eq, NULL), "fi_eq_open", ep->err);
+}
+
+int endpoint_open_unjoined(struct endpoint *ep, const struct endpoint_plan *plan, struct name *name)
+{
+	TRY(open_fabric(ep, plan));
+	TRY(endpoint_create(ep, plan));
+	return get_name(ep, &ep->ep->fid, name);
+}
+
+static int insert(struct endpoint *ep, const struct name *name)
+{
+	int count = fi_av_insert(ep->av, name->bytes, 1, &ep->peer, 0, NULL);
+
+	return count == 1 ? 0
+			  : endpoint_failed(ep, count < 0 ? count : -FI_EADDRNOTAVAIL,
+					    "fi_av_insert of the peer's address");
+}
+
+/*
+ * The server inserts before it gives its own name, so the two never insert at once. On one host
+ * they share an address vector that -a names, and sockets would give both the same place in it.
+ */
+int endpoint_join(struct endpoint *ep, const struct name *ours, bool is_client)
+{
+	struct name theirs;
+
+	if (is_client)
+		TRY(name_send(ep->channel, ours));
+	TRY(name_receive(ep->channel, &theirs));
+
+	int status = insert(ep, &theirs);
+
+	if (!is_client)
+		TRY(name_send(ep->channel, ours));
+	return status;
+}
+
+int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan)
+{
+	struct name name;
+
+	if (plan->cfg->endpoint != ENDPOINT_MSG) {
+		TRY(endpoint_open_unjoined(ep, plan, &name));
+		return endpoint_join(ep, &name, plan->is_client);
+	}
+	TRY(open_fabric(ep, plan));
 	return plan->is_client ? connect_to_server(ep, plan) : accept_client(ep, plan);
 }
 

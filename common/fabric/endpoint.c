@@ -21,16 +21,30 @@ static int get_wait_fd(struct endpoint *ep, struct fid *object, const char *what
 	return optional(fi_control(object, FI_GETWAIT, fd), what, ep->err);
 }
 
+static void resize_pool(struct pool *pool, uint64_t capacity)
+{
+	if (capacity == pool->capacity)
+		return;
+	pool->available = pool->capacity = capacity;
+	for (uint64_t i = 0; i < capacity; i++)
+		pool->free[i] = &pool->all[i];
+}
+
+void endpoint_tune(struct endpoint *ep, uint64_t sends, uint64_t receives)
+{
+	resize_pool(&ep->sends, sends);
+	resize_pool(&ep->receives, receives);
+	ep->inject_limit = min_u64(ep->inject_max, ep->cfg->inject);
+	ep->batch = (unsigned)ep->cfg->cq_batch;
+}
+
 static int open_pool(struct endpoint *ep, struct pool *pool, uint64_t capacity, bool counted)
 {
 	struct fi_cntr_attr attr = { .events = FI_CNTR_EVENTS_COMP, .wait_obj = wait_object(ep) };
 
-	pool->available = pool->capacity = capacity;
 	pool->bytes = capacity * sizeof(*pool->all);
 	pool->all = must(calloc(1, pool->bytes));
 	pool->free = must(calloc(capacity, sizeof(struct operation *)));
-	for (uint64_t i = 0; i < capacity; i++)
-		pool->free[i] = &pool->all[i];
 	pool->context_mask = counted ? 0 : UINTPTR_MAX;
 	if (!counted)
 		return 0;
@@ -113,26 +127,25 @@ enum fi_datatype atomic_datatype(const struct config *cfg)
 	return types[cfg->datatype];
 }
 
-static int limit_atomics(struct endpoint *ep)
+size_t endpoint_size_limit(const struct endpoint *ep, uint64_t op)
 {
-	const struct config *cfg = ep->cfg;
-	enum fi_datatype type = atomic_datatype(cfg);
+	enum fi_datatype type = atomic_datatype(ep->cfg);
 	size_t count = 0;
-	int code = cfg->op == OP_BASE    ? fi_atomicvalid(ep->ep, type, FI_SUM, &count)
-		   : cfg->op == OP_FETCH ? fi_fetch_atomicvalid(ep->ep, type, FI_SUM, &count)
-					 : fi_compare_atomicvalid(ep->ep, type, FI_CSWAP, &count);
 
-	if (code || !count)
-		return fail(ep->err, STATUS_UNSUPPORTED, "the provider has no %s atomic on %s",
-			    config_word(cfg, &cfg->op), config_word(cfg, &cfg->datatype));
-	ep->size_limit = min_u64(ep->size_limit, mul_u64(count, datatype_size(cfg->datatype)));
-	return 0;
+	if (!op_is_atomic(op))
+		return ep->size_limit;
+
+	int code = op == OP_BASE    ? fi_atomicvalid(ep->ep, type, FI_SUM, &count)
+		   : op == OP_FETCH ? fi_fetch_atomicvalid(ep->ep, type, FI_SUM, &count)
+				    : fi_compare_atomicvalid(ep->ep, type, FI_CSWAP, &count);
+
+	return code ? 0 : min_u64(ep->size_limit, mul_u64(count, datatype_size(ep->cfg->datatype)));
 }
 
 /* The size options can be lower than fi_info's limits, and differ between messages and RMA. */
-static int settle_limits(struct endpoint *ep)
+static void settle_limits(struct endpoint *ep)
 {
-	ep->inject_limit = ep->info->tx_attr->inject_size;
+	ep->inject_max = ep->info->tx_attr->inject_size;
 	ep->size_limit = min_u64(ep->info->ep_attr->max_msg_size, ep->cfg->max_msg_size);
 #if HEADERS_AT_LEAST(1, 22)
 	bool rma = ep->info->caps & FI_RMA;
@@ -140,17 +153,11 @@ static int settle_limits(struct endpoint *ep)
 
 	if (!fi_getopt(&ep->ep->fid, FI_OPT_ENDPOINT,
 		       rma ? FI_OPT_INJECT_RMA_SIZE : FI_OPT_INJECT_MSG_SIZE, &value, &size))
-		ep->inject_limit = min_u64(ep->inject_limit, value);
+		ep->inject_max = min_u64(ep->inject_max, value);
 	if (!fi_getopt(&ep->ep->fid, FI_OPT_ENDPOINT,
 		       rma ? FI_OPT_MAX_RMA_SIZE : FI_OPT_MAX_MSG_SIZE, &value, &size))
 		ep->size_limit = min_u64(ep->size_limit, value);
 #endif
-	if (ep->cfg->inject != UNSET && ep->cfg->inject > ep->inject_limit)
-		return fail(ep->err, STATUS_UNSUPPORTED,
-			    "-j %zu: the provider injects at most %zu bytes",
-			    (size_t)ep->cfg->inject, ep->inject_limit);
-	ep->inject_limit = min_u64(ep->inject_limit, ep->cfg->inject);
-	return op_is_atomic(ep->cfg->op) ? limit_atomics(ep) : 0;
 }
 
 int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
@@ -183,7 +190,9 @@ int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
 #endif
 	TRY(required(fi_enable(ep->ep), "fi_enable", ep->err));
 	/* Not earlier: shm 2.6 crashes in fi_getopt before fi_enable. */
-	return settle_limits(ep);
+	settle_limits(ep);
+	endpoint_tune(ep, plan->sends, plan->receives);
+	return 0;
 }
 
 void endpoint_stop(struct endpoint *ep)

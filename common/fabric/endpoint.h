@@ -1,6 +1,7 @@
 /* One endpoint with all that it needs, used by one thread. */
 #pragma once
 
+#include "fabric/name.h"
 #include "fabric/region.h"
 
 /* What the provider may use until an operation completes (FI_CONTEXT2, FI_ASYNC_IOV). */
@@ -68,7 +69,7 @@ struct endpoint {
 	size_t log_count, log_capacity;
 
 	bool congested; /* no completion need be coming, so the next wait must not sleep */
-	unsigned idle_polls, patience;
+	unsigned idle_polls, patience, batch;
 	unsigned rest_ns; /* after a poll that found nothing */
 	enum wait_method wait;
 	int cq_fd;
@@ -83,7 +84,8 @@ struct endpoint {
 	struct fid_eq *eq;
 	struct fid_av *av;
 	struct fid_pep *listener;
-	size_t send_prefix, receive_prefix, inject_limit, size_limit;
+	size_t send_prefix, receive_prefix, size_limit;
+	size_t inject_max, inject_limit; /* the provider's, and that in force */
 	struct registrar registrar;
 	char shm_name[TEXT_MAX];
 };
@@ -100,6 +102,20 @@ struct endpoint_plan {
 
 /* Opens the endpoint and joins it to the peer's, which is being opened at the same time. */
 int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan);
+
+/* Its two halves, for endpoints that need no connection. Joining keeps in step even if it fails. */
+int endpoint_open_unjoined(struct endpoint *ep, const struct endpoint_plan *plan,
+			   struct name *name);
+int endpoint_join(struct endpoint *ep, const struct name *ours, bool is_client);
+
+/*
+ * Follows the variables in force, and lets this many operations be outstanding, up to those of the
+ * plan. A number can change only while none of its operations is outstanding.
+ */
+void endpoint_tune(struct endpoint *ep, uint64_t sends, uint64_t receives);
+
+/* The largest transfer of this operation; 0 for an atomic that the provider lacks. */
+size_t endpoint_size_limit(const struct endpoint *ep, uint64_t op);
 
 /*
  * Removes the shm provider's file. Once the peer has mapped it, that is harmless, and then not

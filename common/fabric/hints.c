@@ -221,7 +221,7 @@ int needs_explain(const struct needs *needs, struct error *err)
 		  needs->provider ? needs->provider : "",
 		  needs->provider ? " does not offer" : " offers", draft.last,
 		  withheld ? ", given the modes withheld by -M or --no-rx-cq-data" : "");
-	if (cfg->program->options & OPTS_BENCH) {
+	if (needs->names_alternatives) {
 		list_able_providers(*needs, able, sizeof(able));
 		text_join(err->text, sizeof(err->text), "; ",
 			  able[0] ? "providers that meet this run's needs: "

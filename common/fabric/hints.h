@@ -21,9 +21,9 @@ struct needs {
 	/* Asks for anything else; `feature` is its name for people. */
 	void (*refine)(struct fi_info *hints, const struct config *cfg);
 	const char *feature;
-	const char *provider; /* NULL: any */
-	char first_choice[TEXT_MAX];
-	struct address source; /* AF_UNSPEC: the provider's choice */
+	const char *provider;    /* NULL: any */
+	bool names_alternatives; /* a refusal lists the providers that would do */
+	struct address source;   /* AF_UNSPEC: the provider's choice */
 };
 
 /* The API version in use: the lower of the headers' and the library's. */
@@ -35,5 +35,5 @@ struct fi_info *needs_hints(const struct needs *needs);
 /* The best match, or NULL. The caller frees it. */
 struct fi_info *needs_match(const struct needs *needs);
 
-/* Fails with the first need that cannot be met and, for a benchmark, who would meet them all. */
+/* Fails with the first need that cannot be met. */
 int needs_explain(const struct needs *needs, struct error *err);

@@ -1,10 +1,6 @@
 #include "fabric/provider.h"
 
-#include <stdio.h>
 #include <string.h>
-
-#include "base/arith.h"
-#include "base/text.h"
 
 const char *proof_name(enum proof proof)
 {
@@ -13,50 +9,6 @@ const char *proof_name(enum proof proof)
 					     "receipt",           "completion", "last-byte" };
 
 	return names[proof];
-}
-
-/* What libfabric 1.17 to 2.6 can be built with. */
-static const char *const known_providers[] = {
-	"bgq",       "cxi",     "efa",     "gni", "lnx", "lpp",  "net",   "netdir",
-	"ofi_mrail", "ofi_rxd", "ofi_rxm", "opx", "psm", "psm2", "psm3",  "rstream",
-	"shm",       "sm2",     "sockets", "tcp", "ucx", "udp",  "usnic", "verbs",
-};
-
-static int check_one_name(const char *name, const struct fi_info *present, struct error *err)
-{
-	const char *nearest = known_providers[0];
-	char names[400] = "";
-
-	for (size_t i = 0; i < LENGTH(known_providers); i++)
-		if (text_distance(name, known_providers[i]) < text_distance(name, nearest))
-			nearest = known_providers[i];
-	if (!strcmp(name, nearest))
-		return 0;
-	for (; present; present = present->next) {
-		if (!strcasecmp(name, present->fabric_attr->prov_name))
-			return 0;
-		if (!strstr(present->fabric_attr->prov_name, "ofi_hook"))
-			text_join(names, sizeof(names), ", ", present->fabric_attr->prov_name);
-	}
-	return fail(err, STATUS_FAILED,
-		    "-p/--provider '%s': no such provider; this libfabric has %s", name, names);
-}
-
-int provider_check_name(const char *name, struct error *err)
-{
-	struct fi_info *present = NULL;
-	char copy[TEXT_MAX], *rest = copy;
-	int status = 0;
-
-	snprintf(copy, sizeof(copy), "%s", name);
-	fi_getinfo(api_version(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &present);
-	while (*name && rest && !status) {
-		const char *layer = strsep(&rest, ";");
-
-		status = check_one_name(layer + (*layer == '^'), present, err);
-	}
-	fi_freeinfo(present);
-	return status;
 }
 
 bool provider_uses_ip(const struct fi_info *info)
@@ -85,8 +37,7 @@ size_t provider_prefix(const struct fi_info *info, uint64_t direction)
 	return 0;
 }
 
-/* Takes the match of `more`, if there is one from the same provider. */
-static bool upgrade(struct needs *needs, const struct needs *more, struct fi_info **info)
+bool provider_upgrade(struct needs *needs, const struct needs *more, struct fi_info **info)
 {
 	struct fi_info *better = needs_match(more);
 	bool taken =
@@ -149,11 +100,10 @@ static void prefer_unified_progress(struct needs *needs, struct fi_info **info)
 	if (is_manual && fi_version() >= FI_VERSION(2, 0) && cfg->data_progress == UNSET &&
 	    cfg->control_progress == UNSET && cfg->threading != THREADING_SAFE &&
 	    (cfg->program->options & OPTS_BENCH))
-		upgrade(needs, &unified, info);
+		provider_upgrade(needs, &unified, info);
 }
 
-int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
-		    struct error *err)
+int provider_match(struct needs *needs, struct fi_info **info, struct error *err)
 {
 	TRY(refuse_unbuilt_options(needs->cfg, err));
 	/*
@@ -165,18 +115,16 @@ int provider_choose(struct needs *needs, const struct home *home, struct fi_info
 		needs->largest = 0;
 		*info = needs_match(needs);
 	}
-	if (!*info)
-		return needs_explain(needs, err);
+	return *info ? 0 : needs_explain(needs, err);
+}
 
-	/* From here on, libfabric's first choice stands as if it had been named. */
-	if (!needs->provider)
-		needs->provider =
-			strncpy(needs->first_choice, (*info)->fabric_attr->prov_name, TEXT_MAX - 1);
-
+int provider_bind(struct needs *needs, const struct home *home, struct fi_info **info,
+		  struct error *err)
+{
 	struct needs bound = *needs;
 
 	bound.source = home->address;
-	if (provider_uses_ip(*info) && !upgrade(needs, &bound, info) && home->required)
+	if (provider_uses_ip(*info) && !provider_upgrade(needs, &bound, info) && home->required)
 		return needs_explain(&bound, err);
 	if (!provider_uses_ip(*info) && address_port(&home->address))
 		return fail(err, STATUS_UNSUPPORTED,
@@ -189,7 +137,7 @@ int provider_choose(struct needs *needs, const struct home *home, struct fi_info
 	return check_signal_level(*needs, err);
 }
 
-enum proof provider_prove_writes(const struct needs *needs, bool keep_completion,
+enum proof provider_prove_writes(const struct needs *needs, bool keep_completion, bool are_plain,
 				 struct fi_info **info)
 {
 	struct needs same = *needs;
@@ -210,15 +158,14 @@ enum proof provider_prove_writes(const struct needs *needs, bool keep_completion
 	fence.caps |= FI_FENCE;
 	delivery.level = FI_DELIVERY_COMPLETE;
 	cq_data.cq_data = true;
-	if (upgrade(&same, &fence, info))
+	if (provider_upgrade(&same, &fence, info))
 		return PROOF_FENCE;
 	if (keep_completion)
 		return PROOF_PATTERN;
-	if (upgrade(&same, &delivery, info))
+	if (provider_upgrade(&same, &delivery, info))
 		return PROOF_DELIVERY;
 	/* Atomics carry no CQ data, and a batch of blocks is not held to credits. */
-	bool has_twin =
-		needs->cfg->op == OP_WRITE && !(needs->cfg->program->options & OPTS_SCATTER);
+	bool has_twin = are_plain && !(needs->cfg->program->options & OPTS_SCATTER);
 
-	return has_twin && upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA : PROOF_PATTERN;
+	return has_twin && provider_upgrade(&same, &cq_data, info) ? PROOF_CQ_DATA : PROOF_PATTERN;
 }

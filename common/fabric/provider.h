@@ -18,24 +18,29 @@ enum proof {
 
 const char *proof_name(enum proof proof);
 
-/* Refuses a name that no libfabric knows. One that is only missing here is not a typo. */
-int provider_check_name(const char *name, struct error *err);
-
 /* Where providers with IP addresses should put the endpoint. */
 struct home {
 	struct address address;
 	bool required; /* else only preferred */
+	bool is_named; /* by an option, so there is nothing to choose */
 };
 
-/* Completes `needs` with the provider and address that were taken. The caller frees `*info`. */
-int provider_choose(struct needs *needs, const struct home *home, struct fi_info **info,
-		    struct error *err);
+/* The provider's best match, wherever it is. The caller frees `*info`. */
+int provider_match(struct needs *needs, struct fi_info **info, struct error *err);
+
+/* Replaces it by the match at `home`, and completes `needs` with what was taken. */
+int provider_bind(struct needs *needs, const struct home *home, struct fi_info **info,
+		  struct error *err);
+
+/* Takes the match of `more` for `*info` and `*needs`, if there is one from the same provider. */
+bool provider_upgrade(struct needs *needs, const struct needs *more, struct fi_info **info);
 
 /*
- * The cheapest proof for plain writes; with `keep_completion`, among those that leave their local
- * completion as it is. May replace `*info` to turn the feature on.
+ * The cheapest proof for writes, which unless `are_plain` are atomics or test registrations; with
+ * `keep_completion`, among those that leave their local completion as it is. May replace `*info` to
+ * turn the feature on.
  */
-enum proof provider_prove_writes(const struct needs *needs, bool keep_completion,
+enum proof provider_prove_writes(const struct needs *needs, bool keep_completion, bool are_plain,
 				 struct fi_info **info);
 
 /* The flag that --sync-comp asks for, or 0. */

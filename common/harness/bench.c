@@ -10,8 +10,10 @@
 #include "base/text.h"
 #include "control/child.h"
 #include "control/signals.h"
+#include "fabric/rank.h"
 #include "harness/process.h"
-#include "harness/sweep.h"
+#include "harness/steer.h"
+#include "session/ends.h"
 #include "session/placement.h"
 
 struct process {
@@ -22,6 +24,7 @@ struct process {
 	struct error err;
 	struct rendezvous rendezvous;
 	struct report report;
+	struct steering steering;
 };
 
 static void draw_progress(void *context)
@@ -42,25 +45,16 @@ static void give_up(void *context, const struct error *why)
 	_exit(process_status(&p->cfg, &p->rendezvous, err.status));
 }
 
-static enum style style_of(const struct bench *bench, const struct config *cfg)
-{
-	/* A read is a round trip by itself. */
-	if (bench->style == STYLE_PINGPONG && cfg->op == OP_READ)
-		return STYLE_SINGLE;
-	if (bench->style == STYLE_SINGLE && (cfg->window > 1 || cfg->direction == DIRECTION_BI))
-		return STYLE_STREAM;
-	return bench->style;
-}
-
 static int measure(struct process *p, int fd)
 {
 	struct session *s = &p->session;
 
 	s->watch = (struct watch){ .tick = draw_progress, .give_up = give_up, .context = p };
 	TRY(session_agree(s, &p->rendezvous, fd, &p->cfg, &p->err));
-	TRY(session_equip(s, p->bench->caps, style_of(p->bench, &p->cfg)));
+	TRY(steer_prepare(&p->steering));
+	TRY(session_equip(s, p->bench->caps, p->bench->style));
 	TRY(report_run(&p->report, s, p->argv));
-	TRY(sweep(p->bench, s, &p->report));
+	TRY(steer_run(&p->steering));
 	/* Once the client ends, a script may start the next server on this port. */
 	listener_stop(&p->rendezvous.listener);
 	return channel_barrier(&s->channel, "done");
@@ -92,17 +86,30 @@ static int fork_for_each_client(struct process *p, int *fd)
 	}
 }
 
+/* The two sides of --local have one standard input, and would race to read a changing file. */
+static void leave_input_to_client(struct process *p)
+{
+	p->cfg.interactive = false;
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		option_withdraw(option_named(&p->cfg, "rules"), (enum source)source);
+	p->cfg.rules[0] = '\0';
+}
+
 static int run(struct process *p)
 {
 	int fd;
 
+	TRY(steer_check(&p->steering, &p->cfg, &p->err));
+	TRY(ends_check_names(&p->cfg, &p->err));
 	TRY(placement_pin(&p->cfg, &p->err));
 	TRY(report_open_file(&p->report, &p->err));
 	signals_hold();
 	TRY(rendezvous_prepare(&p->rendezvous, &p->cfg, &p->err));
 	p->report.silent = p->rendezvous.is_local_server;
+	if (p->rendezvous.is_local_server)
+		leave_input_to_client(p);
 	TRY(p->cfg.persistent ? process_check_provider_apart(&p->cfg, &p->err)
-			      : provider_check_name(p->cfg.provider, &p->err));
+			      : providers_check_names(&p->cfg, &p->err));
 	TRY(p->cfg.persistent ? fork_for_each_client(p, &fd)
 			      : rendezvous_connect(&p->rendezvous, &fd, &p->err));
 
@@ -127,12 +134,14 @@ int bench_main(const struct bench *bench, int argc, char **argv)
 	const struct program program = { bench->name, bench->summary, bench->description,
 					 bench->options | OPTS_BENCH | OPTS_PAIR | OPTS_DATA,
 					 bench->settings };
-	struct process p = { .bench = bench, .argv = argv };
+	struct process p = { .bench = bench,
+			     .argv = argv,
+			     .steering = { bench, &p.session, &p.report } };
 	int status;
 
 	process_start(&p.cfg, &program, argc, argv, &p.err);
 	report_init(&p.report, &p.cfg);
-	if (process_print_about(&p.cfg)) {
+	if (process_print_about(&p.cfg, &p.err)) {
 		status = process_flush();
 	} else if (p.cfg.show_layout && !p.err.status) {
 		print_layout(&p.cfg);
@@ -145,6 +154,7 @@ int bench_main(const struct bench *bench, int argc, char **argv)
 		status = process_status(&p.cfg, &p.rendezvous, p.err.status);
 		signals_release();
 	}
+	steer_free(&p.steering);
 	config_free(&p.cfg);
 	return status;
 }

@@ -18,7 +18,7 @@ typedef int pass_routine(struct session *s, const struct pass *pass, bool is_war
 struct bench {
 	const char *name, *summary, *description;
 	uint64_t caps;
-	enum style style; /* see style_of in bench.c for the two that follow the options */
+	enum style style; /* see style_of in session/plan.c for the two that follow the options */
 	unsigned options;
 	const struct setting *settings;
 	pass_routine *run_pass;

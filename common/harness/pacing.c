@@ -20,6 +20,8 @@ unsigned pacing_rest_ns(const struct link *link, uint64_t count)
 	/* Larger ones take a buffer from a locked pool. */
 	const size_t carried_inline = 192;
 
+	if (link->cfg->poll_rest_ns != UNSET)
+		return (unsigned)link->cfg->poll_rest_ns;
 	if (!provider_is_shm(link->ep.info) || link->slots.size > link->ep.inject_limit ||
 	    link_fetches(link) || link->proof == PROOF_DELIVERY || link->cfg->delivery_complete ||
 	    link->cfg->window < 32 || count < 4 * link->cfg->window)

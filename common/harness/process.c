@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "control/child.h"
+#include "fabric/rank.h"
 
 /* Otherwise a socket would take the place of a closed stdout, and be sent the results. */
 static void occupy_standard_descriptors(void)
@@ -25,13 +26,17 @@ void process_start(struct config *cfg, const struct program *program, int argc, 
 	config_parse(cfg, program, argc, argv, err);
 }
 
-bool process_print_about(const struct config *cfg)
+bool process_print_about(struct config *cfg, struct error *err)
 {
 	if (cfg->help)
 		config_print_help(cfg);
 	else if (cfg->version)
 		printf("%s (fabmark) %s\n", cfg->program->name, FABMARK_VERSION);
-	return cfg->help || cfg->version;
+	else if (cfg->show_config && !err->status && !config_complete(cfg, err))
+		config_show(cfg);
+	else
+		return false;
+	return true;
 }
 
 int process_flush(void)
@@ -48,7 +53,7 @@ int process_check_provider_apart(const struct config *cfg, struct error *err)
 
 	TRY(child_fork(&child, err));
 	if (!child) {
-		if (provider_check_name(cfg->provider, err))
+		if (providers_check_names(cfg, err))
 			say("%s", err->text);
 		_exit(err->status);
 	}

@@ -7,8 +7,8 @@
 void process_start(struct config *cfg, const struct program *program, int argc, char **argv,
 		   struct error *err);
 
-/* Prints the help or the version, if one was asked for. */
-bool process_print_about(const struct config *cfg);
+/* Prints the help, the version or the variables, if one was asked for. */
+bool process_print_about(struct config *cfg, struct error *err);
 
 /* The exit status of a program that only printed. */
 int process_flush(void);

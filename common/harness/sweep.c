@@ -106,8 +106,7 @@ static int share_percentiles(struct session *s, struct result *result,
 	return 0;
 }
 
-static int measure_size(const struct bench *bench, struct session *s, struct report *report,
-			uint64_t index)
+int sweep_size(const struct bench *bench, struct session *s, struct report *report, uint64_t index)
 {
 	struct result result, discarded;
 	struct histogram histogram;
@@ -135,11 +134,4 @@ static int measure_size(const struct bench *bench, struct session *s, struct rep
 		TRY(share_percentiles(s, &result, &histogram));
 	result.unsteady = schedule_fell_short(s->cfg, &result.measured);
 	return report_result(report, s, &result);
-}
-
-int sweep(const struct bench *bench, struct session *s, struct report *report)
-{
-	for (uint64_t i = 0; i < s->sizes.count; i++)
-		TRY(measure_size(bench, s, report, i));
-	return 0;
 }

@@ -1,7 +1,7 @@
+/* One size, from its warm-up to its result. */
 #pragma once
 
 #include "harness/bench.h"
 #include "report/report.h"
 
-/* Warms up, measures, checks and reports each size in turn. The client sets the pace. */
-int sweep(const struct bench *bench, struct session *s, struct report *report);
+int sweep_size(const struct bench *bench, struct session *s, struct report *report, uint64_t index);

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/options.h"
 #include "report/result.h"
 
 #define DUMP_FLAGS (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
@@ -46,6 +47,26 @@ static struct flag_text flag_text(json_t *result)
 	json_array_foreach (json_object_get(result, "flags"), i, flag)
 		text_join(flags.text, sizeof(flags.text), " ", json_string_value(flag));
 	return flags;
+}
+
+/* As "window=8 op=read": all of a result's settings, or those that were varied. */
+static void print_settings(FILE *out, json_t *result, bool all, const char *opening)
+{
+	json_t *varied = json_object_get(result, "varied"), *value, *item;
+	const char *name;
+	size_t i;
+
+	json_object_foreach (json_object_get(result, "settings"), name, value) {
+		bool is_shown = all;
+
+		json_array_foreach (varied, i, item)
+			is_shown |= !strcmp(json_string_value(item), name);
+		if (!is_shown)
+			continue;
+		fprintf(out, "%s%s=", opening, name);
+		value_print(out, value);
+		opening = " ";
+	}
 }
 
 struct column {
@@ -98,10 +119,16 @@ static void print_table_row(FILE *out, json_t *result)
 		fprintf(out, " %8s", "-");
 	else
 		fprintf(out, " %7.1f%%", interval);
-	for (size_t next = 0; extra_column(result, &next, &column);)
-		fprintf(out,
-			json_is_integer(json_object_get(result, column.key)) ? " %8.0f" : " %8.3f",
-			number(result, column.key));
+	for (size_t next = 0; extra_column(result, &next, &column);) {
+		json_t *value = json_object_get(result, column.key);
+
+		if (json_is_null(value))
+			fprintf(out, " %8s", "-");
+		else
+			fprintf(out, json_is_integer(value) ? " %8.0f" : " %8.3f",
+				json_number_value(value));
+	}
+	print_settings(out, result, false, "  ");
 	fprintf(out, "%s%s\n", flags.text[0] ? "  " : "", flags.text);
 }
 
@@ -143,10 +170,15 @@ static void print_yaml_row(FILE *out, json_t *result)
 	if (!isnan(number(result, "ci95_pct")))
 		fprintf(out, ", ci95_pct: %f", number(result, "ci95_pct"));
 	for (size_t next = 0; extra_column(result, &next, &column);)
-		fprintf(out,
-			json_is_integer(json_object_get(result, column.key)) ? ", %s: %.0f"
-									     : ", %s: %f",
-			column.key, number(result, column.key));
+		if (!isnan(number(result, column.key)))
+			fprintf(out,
+				json_is_integer(json_object_get(result, column.key)) ? ", %s: %.0f"
+										     : ", %s: %f",
+				column.key, number(result, column.key));
+	if (json_array_size(json_object_get(result, "varied"))) {
+		fputs(", settings: ", out);
+		json_dumpf(json_object_get(result, "settings"), out, JSON_REAL_PRECISION(12));
+	}
 	fputs(", flags: ", out);
 	json_dumpf(json_object_get(result, "flags"), out, 0);
 	fputs(" }\n", out);
@@ -169,12 +201,14 @@ static void print_csv_line(FILE *out, json_t *result, bool keys)
 	json_t *value;
 
 	json_object_foreach (result, key, value) {
-		if (text_among(key, "type|passes"))
+		if (text_among(key, "type|passes|varied"))
 			continue;
 		fputs(separator, out);
 		separator = ",";
 		if (keys)
 			fputs(key, out);
+		else if (json_is_object(value))
+			print_settings(out, result, true, "");
 		else if (json_is_array(value))
 			fputs(flag_text(result).text, out);
 		else if (json_is_string(value))
@@ -185,6 +219,22 @@ static void print_csv_line(FILE *out, json_t *result, bool keys)
 	fputc('\n', out);
 }
 
+/* The answers of --interactive. In CSV and YAML they are comments. */
+static void print_answer(FILE *out, enum format format, json_t *record)
+{
+	const char *error = json_string_value(json_object_get(record, "error"));
+	char text[sizeof(((struct error *)0)->text)];
+
+	fputs(format == FORMAT_TABLE ? "" : "# ", out);
+	if (is_type(record, "variable")) {
+		variable_print(out, record);
+		return;
+	}
+	snprintf(text, sizeof(text), "%s", error ? error : "");
+	text_defuse(text);
+	fprintf(out, "%s%s\n", error ? "error: " : "ok", text);
+}
+
 void print_record(FILE *out, enum format format, json_t *record, uint64_t results_before)
 {
 	bool is_result = is_type(record, "result");
@@ -192,6 +242,8 @@ void print_record(FILE *out, enum format format, json_t *record, uint64_t result
 	if (format == FORMAT_JSON) {
 		json_dumpf(record, out, DUMP_FLAGS);
 		fputc('\n', out);
+	} else if (is_type(record, "variable") || is_type(record, "reply")) {
+		print_answer(out, format, record);
 	} else if (format == FORMAT_YAML && is_type(record, "run")) {
 		print_yaml_head(out, record);
 	} else if (format == FORMAT_YAML && is_result) {

@@ -45,7 +45,7 @@ static void write_to(FILE *out, const char *name, enum format format, json_t *re
 }
 
 /* Gives up the reference to `record`. */
-static int publish(struct report *report, json_t *record, struct error *err)
+static int publish(struct report *report, json_t *record, bool is_saved, struct error *err)
 {
 	pthread_mutex_lock(&report->lock);
 	erase_line(report);
@@ -56,7 +56,7 @@ static int publish(struct report *report, json_t *record, struct error *err)
 	/* Outside the lock: a reader that stalls must not stall the heartbeats too. */
 	report->writing = true;
 	if (!report->silent) {
-		if (report->file)
+		if (report->file && is_saved)
 			write_to(report->file, report->cfg->output, FORMAT_JSON, record, 0, err);
 		write_to(stdout, "standard output", (enum format)report->cfg->format, record,
 			 report->results, err);
@@ -118,14 +118,19 @@ int report_run(struct report *report, const struct session *s, char **argv)
 		return 0;
 	summarise(s);
 	TRY(report_start_file(report, s->err));
-	return publish(report, run_record(s, argv), s->err);
+	return publish(report, run_record(s, argv), true, s->err);
 }
 
 int report_result(struct report *report, const struct session *s, const struct result *result)
 {
-	TRY(publish(report, result_record(result, s), s->err));
+	TRY(publish(report, result_record(result, s), true, s->err));
 	report->results++;
 	return 0;
+}
+
+int report_reply(struct report *report, json_t *record, struct error *err)
+{
+	return publish(report, record, false, err);
 }
 
 void report_end(struct report *report, struct error *err)
@@ -135,7 +140,7 @@ void report_end(struct report *report, struct error *err)
 	publish(report,
 		json_pack("{s:s,s:i,s:o}", "type", "end", "status", err->status, "error",
 			  text_json(err->status ? err->text : NULL)),
-		err);
+		true, err);
 	if (report->file && fclose(report->file))
 		error_set_errno(err, errno, "cannot write to %s", report->cfg->output);
 	report->file = NULL;

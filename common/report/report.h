@@ -41,6 +41,9 @@ int report_run(struct report *report, const struct session *s, char **argv);
 
 int report_result(struct report *report, const struct session *s, const struct result *result);
 
+/* An answer to a command, on stdout only. Gives up the reference to `record`. */
+int report_reply(struct report *report, json_t *record, struct error *err);
+
 /* The reason for a failure, and the end record. A failure to write becomes the run's. */
 void report_end(struct report *report, struct error *err);
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "config/live.h"
 #include "config/share.h"
 #include "session/host.h"
 
@@ -151,8 +152,9 @@ static void put_latencies(json_t *record, const struct result *result, const str
 
 	for (size_t i = 0; i < PERCENTILE_COUNT; i++)
 		put_real(record, percentiles[i].key,
-			 (double)result->percentile_ns[i] / 1e3 /
-				 (s->style == STYLE_PINGPONG ? 2 : 1));
+			 s->style == STYLE_STREAM ? NAN
+						  : (double)result->percentile_ns[i] / 1e3 /
+							    (s->style == STYLE_PINGPONG ? 2 : 1));
 	put_count(record, "clock_cost_ns", result->clock_cost_ns);
 	if (s->style == STYLE_REGISTRATION) {
 		put_real(record, "register_usec",
@@ -187,7 +189,9 @@ json_t *result_record(const struct result *result, const struct session *s)
 	put_count(record, "slots", result->slots);
 	put_count(record, "threads", cfg->threads);
 	put_figures(record, result, cfg);
-	if (s->style != STYLE_STREAM)
+	/* Where the window decides whether there are any, all results still have the same fields.
+	 */
+	if ((s->scope.is_varied ? s->base_style : s->style) != STYLE_STREAM)
 		put_latencies(record, result, s);
 	put(record, "verified", json_boolean(cfg->verify));
 	put_text(record, "delivery_proof", proof_name(s->proof));
@@ -198,6 +202,8 @@ json_t *result_record(const struct result *result, const struct session *s)
 	put_real(record, "server_cpu_pct", cpu_pct(&result->usage[SIDE_SERVER]));
 	put(record, "flags", flags_of(result, s));
 	put_passes(record, result);
+	put(record, "settings", live_settings(cfg));
+	put(record, "varied", live_varied(cfg));
 	return record;
 }
 
@@ -221,6 +227,8 @@ json_t *run_record(const struct session *s, char **argv)
 		      s->hosts[SIDE_SERVER]));
 	put(record, "same_host", json_boolean(s->peer.same_host));
 	put_text(record, "provider", s->info->fabric_attr->prov_name);
+	put(record, "choice",
+	    json_pack("{s:O,s:O?}", "providers", s->peer.providers, "paths", s->peer.paths));
 	put(record, "variables", config_record(s->cfg));
 	put(record, "environment", host_environment());
 	return record;

@@ -152,7 +152,6 @@ void buffers_unregister(struct link *link)
 {
 	unregister_bank(link, &link->source);
 	unregister_bank(link, &link->sink);
-	region_unregister(&link->scratch);
 	region_unregister(&link->trial);
 }
 
@@ -162,12 +161,12 @@ static void free_bank(struct bank *bank)
 		region_free(&bank->regions[i]);
 	free(bank->regions);
 	free(bank->remotes);
+	*bank = (struct bank){ 0 };
 }
 
 void buffers_free(struct link *link)
 {
 	free_bank(&link->source);
 	free_bank(&link->sink);
-	region_free(&link->scratch);
 	region_free(&link->trial);
 }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -40,6 +41,14 @@ json_t *host_describe(void)
 json_t *host_identity(void)
 {
 	return file_text("/proc/sys/kernel/random/boot_id", "");
+}
+
+json_t *host_network(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/net", &namespace) ? json_null()
+						     : json_integer((json_int_t) namespace.st_ino);
 }
 
 static bool is_secret(const char *name)

@@ -16,9 +16,9 @@
 #define BYTES_PER_MERGED_OPERATION 2048
 
 /* The second window lets an acknowledgement go out before the used receives are replaced. */
-static uint64_t receive_depth(const struct link *link)
+static uint64_t receive_depth(uint64_t credit)
 {
-	return 2 * link->credit + SPARE_RECEIVES;
+	return 2 * credit + SPARE_RECEIVES;
 }
 
 uint64_t link_bytes(const struct link *link, const struct size_list *sizes)
@@ -26,34 +26,38 @@ uint64_t link_bytes(const struct link *link, const struct size_list *sizes)
 	return add_u64(buffers_host_bytes(link, sizes),
 		       link->cfg->window * (link->cfg->merge ? BYTES_PER_MERGED_OPERATION
 							     : BYTES_PER_OPERATION) +
-			       receive_depth(link) * BYTES_PER_OPERATION);
+			       receive_depth(link->credit) * BYTES_PER_OPERATION);
 }
 
-int link_open(struct link *link, struct channel *ch)
+int link_open(struct link *link, struct channel *ch, uint64_t widest, bool has_notices)
 {
+	uint64_t credit = widest ? max_u64(widest, AHEAD_CREDIT) : link->credit;
+
 	return endpoint_open(&link->ep,
 			     &(struct endpoint_plan){ .cfg = link->cfg,
 						      .info = link->info,
 						      .channel = ch,
 						      .err = ch->err,
 						      .is_client = link->is_client,
-						      .has_notices = link_has_notices(link),
-						      .sends = link->cfg->window,
-						      .receives = receive_depth(link) });
+						      .has_notices = has_notices,
+						      .sends = widest ? widest : link->cfg->window,
+						      .receives = receive_depth(credit) });
 }
 
-static int open_signals(struct link *link)
+static struct slots signal_slot(const struct endpoint *ep)
+{
+	size_t headroom = max_u64(ep->send_prefix, ep->receive_prefix);
+
+	return (struct slots){ .count = 1, .stride = headroom + CACHE_LINE, .headroom = headroom };
+}
+
+static void aim_signals(struct link *link)
 {
 	struct endpoint *ep = &link->ep;
 	bool tagged = ep->cfg->op == OP_TAGGED;
-	size_t headroom = max_u64(ep->send_prefix, ep->receive_prefix);
-	struct slots slot = { .count = 1, .stride = headroom + CACHE_LINE, .headroom = headroom };
+	struct slots slot = signal_slot(ep);
 	struct flow_plan plan = { .slots = &slot, .local = &link->scratch };
 
-	/* The halves keep a prefix that is being sent apart from one being received. */
-	TRY(buffer_alloc(&link->scratch.buffer, &(struct buffer_plan){ 0 }, 2 * slot.stride,
-			 ep->err));
-	TRY(region_register(&link->scratch, &ep->registrar, FI_SEND | FI_RECV));
 	plan.verb = tagged ? VERB_TAGGED_RECEIVE : VERB_RECEIVE;
 	flow_init(&link->signal_in, ep, &plan);
 	slot.headroom += slot.stride;
@@ -65,7 +69,20 @@ static int open_signals(struct link *link)
 	plan.flags = signal_level(ep->cfg);
 	plan.no_inject = true;
 	flow_init(&link->marker_out, ep, &plan);
-	return 0;
+}
+
+/* No operation may be outstanding. */
+static void fit_to_variables(struct link *link)
+{
+	struct endpoint *ep = &link->ep;
+
+	endpoint_tune(ep, link->cfg->window, receive_depth(link->credit));
+	ep->log_capacity = link->cfg->window + SPARE_RECEIVES;
+	free(link->arrivals);
+	free(link->claimed);
+	link->arrivals = must(calloc(ep->log_capacity, sizeof(*link->arrivals)));
+	link->claimed = must(calloc(link->cfg->window, sizeof(*link->claimed)));
+	aim_signals(link);
 }
 
 /*
@@ -97,12 +114,47 @@ int link_equip(struct link *link, const struct size_list *sizes)
 {
 	struct endpoint *ep = &link->ep;
 
-	ep->log_capacity = link->cfg->window + SPARE_RECEIVES;
-	link->arrivals = must(calloc(ep->log_capacity, sizeof(*link->arrivals)));
-	link->claimed = must(calloc(link->cfg->window, sizeof(*link->claimed)));
 	TRY(buffers_open(link, sizes));
-	TRY(open_signals(link));
+	/* The halves keep a prefix that is being sent apart from one being received. */
+	TRY(buffer_alloc(&link->scratch.buffer, &(struct buffer_plan){ 0 },
+			 2 * signal_slot(ep).stride, ep->err));
+	TRY(region_register(&link->scratch, &ep->registrar, FI_SEND | FI_RECV));
+	fit_to_variables(link);
 	return ep->cfg->endpoint == ENDPOINT_DGRAM ? 0 : greet(link);
+}
+
+/* A stream leaves a receive posted for its next round, which may now never come. */
+static int use_up_receives(struct link *link)
+{
+	struct endpoint *ep = &link->ep;
+	uint64_t ours = ep->receives.capacity - ep->receives.available, theirs;
+
+	link->messages_due = ep->messages + ours;
+	link->is_streaming = false;
+	TRY(channel_trade_numbers(ep->channel, "posted", &ours, &theirs, 1));
+	if (theirs > SPARE_RECEIVES)
+		return channel_malformed(ep->channel, "posted");
+	while (theirs--)
+		TRY(flow_post_one(&link->signal_out));
+	TRY(endpoint_await(ep, &ep->messages, link->messages_due, "the end of a measurement"));
+	return endpoint_drain(ep);
+}
+
+int link_retune(struct link *link)
+{
+	if (link->cfg->endpoint == ENDPOINT_DGRAM) {
+		endpoint_tune(&link->ep, link->ep.sends.capacity, link->ep.receives.capacity);
+		return 0;
+	}
+	TRY(use_up_receives(link));
+	fit_to_variables(link);
+	return 0;
+}
+
+void link_drop_buffers(struct link *link)
+{
+	buffers_unregister(link);
+	buffers_free(link);
 }
 
 static void aim_transfers(struct link *link)
@@ -183,8 +235,10 @@ void link_close(struct link *link)
 	if (!regions_close_first(&link->ep.registrar))
 		endpoint_stop(&link->ep);
 	buffers_unregister(link);
+	region_unregister(&link->scratch);
 	endpoint_close(&link->ep);
 	buffers_free(link);
+	region_free(&link->scratch);
 	scatter_free(&link->scatter);
 	free(link->arrivals);
 	free(link->claimed);

@@ -8,6 +8,9 @@
 
 #define CACHE_LINE 64
 
+/* The least credit of a side that has few transfers outstanding. */
+#define AHEAD_CREDIT 64
+
 struct link {
 	_Alignas(2 * CACHE_LINE) struct endpoint ep;
 	struct flow out; /* this side's transfers */
@@ -85,10 +88,15 @@ static inline uint64_t link_checked_at_once(const struct link *link)
 /* The host memory that the link will take for these sizes. */
 uint64_t link_bytes(const struct link *link, const struct size_list *sizes);
 
-int link_open(struct link *link, struct channel *ch);
+/* `widest` is the largest window that it may later be given, or 0. */
+int link_open(struct link *link, struct channel *ch, uint64_t widest, bool has_notices);
 
 /* Allocates and registers buffers, trades keys, and sends signals each way. */
 int link_equip(struct link *link, const struct size_list *sizes);
+
+/* Between measurements, on both sides: follows the variables now in force, but for the buffers. */
+int link_retune(struct link *link);
+void link_drop_buffers(struct link *link);
 
 /* Lays out the slots for the next size, and numbers transfers from 0 again. */
 int link_set_size(struct link *link, uint64_t size);

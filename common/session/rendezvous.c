@@ -40,17 +40,10 @@ static uint16_t control_port(const struct config *cfg)
 	return (uint16_t)first_set(server_port(cfg), cfg->local ? 0 : DEFAULT_PORT);
 }
 
-static int family_of(const struct config *cfg)
-{
-	if (cfg->address_format == ADDRESS_IN)
-		return AF_INET;
-	return cfg->address_format == ADDRESS_IN6 ? AF_INET6 : AF_UNSPEC;
-}
-
 static int own_or_loopback(const struct address_list *own, const struct config *cfg,
 			   struct address *address, struct error *err)
 {
-	address_parse(family_of(cfg) == AF_INET6 ? "::1" : "127.0.0.1", address);
+	address_parse(config_family(cfg) == AF_INET6 ? "::1" : "127.0.0.1", address);
 	if (own->count)
 		*address = own->items[0];
 	if (cfg->local && !address_is_loopback(address))
@@ -80,7 +73,7 @@ static int start_local_server(struct rendezvous *r, const struct config *cfg, st
 
 static int prepare_call(struct rendezvous *r, const struct config *cfg, struct error *err)
 {
-	int family = r->own.count == 1 ? r->own.items[0].any.sa_family : family_of(cfg);
+	int family = r->own.count == 1 ? r->own.items[0].any.sa_family : config_family(cfg);
 
 	r->call.host = cfg->oob_address[0] ? cfg->oob_address : cfg->host;
 	r->call.from_port = meets_apart(cfg) ? 0 : client_port(cfg);
@@ -98,7 +91,7 @@ int rendezvous_prepare(struct rendezvous *r, const struct config *cfg, struct er
 				  .call = { .port = control_port(cfg),
 					    .timeout_ns = cfg->timeout_ns } };
 	if (cfg->source[0])
-		TRY(address_resolve(cfg->source, family_of(cfg), &r->own, err));
+		TRY(address_resolve(cfg->source, config_family(cfg), &r->own, err));
 	if (cfg->local)
 		return start_local_server(r, cfg, err);
 	if (r->is_client)
@@ -176,6 +169,7 @@ int rendezvous_home(const struct rendezvous *r, const struct config *cfg, int fd
 			address_with_port(home->address, meets_apart(cfg) ? client_port(cfg) : 0);
 	else
 		TRY(server_home(cfg, wish, home, err));
+	home->is_named = home->required || r->server.count;
 	home->required |= address_port(&home->address) != 0;
 	return 0;
 }
@@ -185,7 +179,7 @@ int rendezvous_lone_home(const struct config *cfg, struct home *home, struct err
 	struct address_list own = { 0 };
 
 	if (cfg->source[0])
-		TRY(address_resolve(cfg->source, family_of(cfg), &own, err));
+		TRY(address_resolve(cfg->source, config_family(cfg), &own, err));
 	home->required = cfg->local || own.count;
 	return own_or_loopback(&own, cfg, &home->address, err);
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "fabric/rank.h"
 #include "session/placement.h"
 
 int session_agree(struct session *s, const struct rendezvous *r, int fd, struct config *cfg,
@@ -11,11 +12,12 @@ int session_agree(struct session *s, const struct rendezvous *r, int fd, struct 
 	s->cfg = cfg;
 	s->err = err;
 	s->is_client = r->is_client;
+	s->is_quiet = r->is_local_server;
 	channel_open(&s->channel, fd, s->is_client ? "server" : "client", cfg->timeout_ns, err);
 	s->is_connected = true;
 	TRY(watch_start(&s->watch, &s->channel));
 	TRY(hello_trade(&s->channel, r, cfg, &s->peer));
-	return provider_check_name(cfg->provider, err);
+	return providers_check_names(cfg, err);
 }
 
 bool session_part_cores(struct session *s, uint64_t one_core, uint64_t other_core)
@@ -47,6 +49,7 @@ void session_close(struct session *s)
 	watch_end(&s->watch);
 	channel_close(&s->channel);
 	neighbour_close(&s->neighbour);
+	peer_free(&s->peer);
 	free(s->links);
 	fi_freeinfo(s->info);
 	for (int side = 0; side < SIDE_COUNT; side++)

@@ -34,10 +34,23 @@ struct side_memory {
 	uint64_t method, device_kind;
 };
 
+/* What a connection is opened for, beyond the variables in force at the start. */
+struct scope {
+	bool is_varied;
+	unsigned ops, optional_ops; /* a bit for each */
+	uint64_t widest;            /* window */
+};
+
+/* What the buffers were laid out for. */
+struct shape {
+	uint64_t op, size, slots;
+};
+
 struct session {
 	struct channel channel;
 	struct watch watch; /* its callbacks are the caller's to set */
 	bool is_connected, is_client;
+	bool is_quiet; /* the server of --local */
 	struct config *cfg;
 	struct error *err;
 
@@ -47,8 +60,15 @@ struct session {
 	struct neighbour neighbour;
 	struct peer peer;
 	struct fi_info *info;
+	struct scope scope;
+	enum style base_style; /* the program's; the variables can make it another */
 	enum style style;
-	enum proof proof;
+	enum proof proof, write_proof;
+	uint64_t size_limits[OP_COUNT], inject_limit; /* that both sides have */
+
+	struct shape shape;
+	uint64_t bytes_held;    /* by the buffers on this host */
+	uint64_t first_largest; /* one above the largest size that the first buffers took */
 
 	struct link *links;
 	_Atomic unsigned link_count;
@@ -59,8 +79,11 @@ struct session {
 int session_agree(struct session *s, const struct rendezvous *r, int fd, struct config *cfg,
 		  struct error *err);
 
-/* Opens the fabric with these capabilities, and sets up the links. */
+/* Opens the fabric with these capabilities, and sets up the links for `scope`. */
 int session_equip(struct session *s, uint64_t caps, enum style style);
+
+/* Makes the links fit the variables now in force, for one size. Both sides call it. */
+int session_retune(struct session *s, uint64_t size);
 
 /* Whether the peers were on one core. If so, one of them moves, as far as its pinning lets it. */
 bool session_part_cores(struct session *s, uint64_t one_core, uint64_t other_core);
