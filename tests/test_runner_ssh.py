@@ -25,7 +25,8 @@ def can_change_users():
         return os.getuid() == 0 and int(ranges.read().split()[2]) > 1
 
 
-pytestmark = pytest.mark.skipif(not can_change_users(), reason="sshd needs the real root")
+pytestmark = pytest.mark.skipif(not shutil.which("sshd") or not can_change_users(),
+                                reason="needs sshd, and the real root")
 
 
 class Cluster:

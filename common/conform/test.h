@@ -21,9 +21,9 @@ struct test_case {
 	/* What it needs, beyond the program's capabilities. It is skipped if that is not offered.
 	 */
 	uint64_t caps, order;
-	bool cq_data;
 	const char *feature; /* names what `refine` asks for */
 	void (*refine)(struct fi_info *hints, const struct config *cfg);
+	bool cq_data;
 
 	/* When the rule applies at all. Otherwise the case is neither run nor listed. */
 	unsigned endpoints; /* ON_*; 0: any */

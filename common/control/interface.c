@@ -50,7 +50,7 @@ int interfaces_read(struct interface_list *list, struct error *err)
 }
 
 /* By ioctl, since /sys may show another network namespace's interfaces. */
-struct grade interface_grade(const char *name)
+struct interface_facts interface_facts(const char *name)
 {
 	struct ethtool_drvinfo about = { .cmd = ETHTOOL_GDRVINFO };
 	struct ethtool_cmd link = { .cmd = ETHTOOL_GSET };
@@ -67,9 +67,16 @@ struct grade interface_grade(const char *name)
 	enum medium medium =
 		has_type ? medium_of(request.ifr_hwaddr.sa_family, about.driver) : MEDIUM_OTHER;
 	uint32_t speed = ethtool_cmd_speed(&link);
+	struct interface_facts facts = {
+		{ medium, medium == MEDIUM_OTHER || speed > INT32_MAX ? 0 : speed },
+		.mtu = ioctl(fd, SIOCGIFMTU, &request) ? 0 : request.ifr_mtu
+	};
 
 	close(fd);
-	return (struct grade){ medium, medium == MEDIUM_OTHER || speed > INT32_MAX ? 0 : speed };
+	snprintf(facts.driver, sizeof(facts.driver), "%.31s", about.driver);
+	snprintf(facts.firmware, sizeof(facts.firmware), "%.31s", about.fw_version);
+	snprintf(facts.bus_address, sizeof(facts.bus_address), "%.31s", about.bus_info);
+	return facts;
 }
 
 enum medium medium_of(unsigned link_type, const char *driver)

@@ -35,7 +35,14 @@ struct interface_list {
 /* Those that are running, once for each address that is not link-local. The grades are left out. */
 int interfaces_read(struct interface_list *list, struct error *err);
 
-struct grade interface_grade(const char *name);
+/* Texts that the kernel does not give are empty, and numbers 0. */
+struct interface_facts {
+	struct grade grade;
+	char driver[32], firmware[32], bus_address[32];
+	int mtu;
+};
+
+struct interface_facts interface_facts(const char *name);
 
 /* From the link type, an ARPHRD_ constant, and the driver's name. */
 enum medium medium_of(unsigned link_type, const char *driver);

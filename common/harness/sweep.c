@@ -95,14 +95,14 @@ static struct course course_of(const struct session *s)
 static int share_percentiles(struct session *s, struct result *result,
 			     const struct histogram *histogram)
 {
-	uint64_t theirs[PERCENTILE_COUNT];
+	uint64_t theirs[QUANTILE_COUNT];
 
-	for (size_t i = 0; s->is_client && i < PERCENTILE_COUNT; i++)
-		result->percentile_ns[i] = histogram_permille(histogram, percentiles[i].permille);
-	TRY(channel_trade_numbers(&s->channel, "percentiles", result->percentile_ns, theirs,
-				  PERCENTILE_COUNT));
+	for (size_t i = 0; s->is_client && i < QUANTILE_COUNT; i++)
+		result->quantile_ns[i] = histogram_permille(histogram, quantile_permilles[i]);
+	TRY(channel_trade_numbers(&s->channel, "percentiles", result->quantile_ns, theirs,
+				  QUANTILE_COUNT));
 	if (!s->is_client)
-		memcpy(result->percentile_ns, theirs, sizeof(theirs));
+		memcpy(result->quantile_ns, theirs, sizeof(theirs));
 	return 0;
 }
 

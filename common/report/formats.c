@@ -201,7 +201,7 @@ static void print_csv_line(FILE *out, json_t *result, bool keys)
 	json_t *value;
 
 	json_object_foreach (result, key, value) {
-		if (text_among(key, "type|passes|varied"))
+		if (text_among(key, "type|passes|varied|distribution"))
 			continue;
 		fputs(separator, out);
 		separator = ",";

@@ -24,6 +24,9 @@ const struct percentile percentiles[PERCENTILE_COUNT] = {
 	{ "p999_usec", "p99.9", 999 }, { "max_usec", "max", 1000 },
 };
 
+const unsigned quantile_permilles[QUANTILE_COUNT] = { 0,   10,  50,  100, 250, 500, 750, 900,
+						      950, 980, 990, 995, 998, 999, 1000 };
+
 const char *direction_name(const struct session *s)
 {
 	if (s->style == STYLE_PINGPONG)
@@ -146,15 +149,27 @@ static void put_figures(json_t *record, const struct result *result, const struc
 	put_real(record, "warmup_seconds", seconds_of(result->warmup.ns));
 }
 
+static double usec_at(const struct result *result, const struct session *s, unsigned permille)
+{
+	for (size_t i = 0; s->style != STYLE_STREAM && i < QUANTILE_COUNT; i++)
+		if (quantile_permilles[i] == permille)
+			return (double)result->quantile_ns[i] / 1e3 /
+			       (s->style == STYLE_PINGPONG ? 2 : 1);
+	return NAN;
+}
+
 static void put_latencies(json_t *record, const struct result *result, const struct session *s)
 {
 	double iterations = (double)result->measured.iterations;
+	json_t *distribution = s->style == STYLE_STREAM ? json_null() : json_array();
 
 	for (size_t i = 0; i < PERCENTILE_COUNT; i++)
-		put_real(record, percentiles[i].key,
-			 s->style == STYLE_STREAM ? NAN
-						  : (double)result->percentile_ns[i] / 1e3 /
-							    (s->style == STYLE_PINGPONG ? 2 : 1));
+		put_real(record, percentiles[i].key, usec_at(result, s, percentiles[i].permille));
+	for (size_t i = 0; json_is_array(distribution) && i < QUANTILE_COUNT; i++)
+		json_array_append_new(distribution,
+				      json_pack("[f,f]", quantile_permilles[i] / 10.0,
+						usec_at(result, s, quantile_permilles[i])));
+	put(record, "distribution", distribution);
 	put_count(record, "clock_cost_ns", result->clock_cost_ns);
 	if (s->style == STYLE_REGISTRATION) {
 		put_real(record, "register_usec",

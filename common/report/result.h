@@ -28,12 +28,16 @@ extern const struct percentile {
 	unsigned permille;
 } percentiles[PERCENTILE_COUNT];
 
+/* The distribution of a latency is kept at these thousandths, which include those above. */
+#define QUANTILE_COUNT 15
+extern const unsigned quantile_permilles[QUANTILE_COUNT];
+
 struct result {
 	uint64_t size, window, slots, transfers_per_iteration;
 	uint64_t blocks_per_operation; /* 0 on a side that does not post */
 	const char *call;              /* that this side posted with, or NULL */
 	struct series measured, warmup;
-	uint64_t percentile_ns[PERCENTILE_COUNT]; /* of whole iterations */
+	uint64_t quantile_ns[QUANTILE_COUNT]; /* of whole iterations */
 	uint64_t clock_cost_ns, release_ns, lost;
 	bool unsteady; /* sampling ran out of time */
 

@@ -74,6 +74,8 @@ static json_t *describe_side(const struct session *s, uint64_t huge)
 					       "huge_page_bytes", (json_int_t)min_u64(huge, bytes),
 					       "devices", describe_devices(&s->devices)));
 	json_object_set_new(host, "progress", json_string(progress_name(s->info)));
+	json_object_set_new(host, "pinned", json_boolean(config_given(s->cfg, &s->cfg->pin)));
+	json_object_set_new(host, "nic", host_nic(s->info));
 	return host;
 }
 

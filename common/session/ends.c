@@ -109,7 +109,7 @@ int ends_gather(struct ends *ends, const struct config *cfg, const struct home *
 		if (ends->is_named ? !address_equals(&at->address, &home->address)
 				   : family && at->address.any.sa_family != family)
 			continue;
-		end.interface.grade = interface_grade(at->name);
+		end.interface.grade = interface_facts(at->name).grade;
 		add(ends, &end, home);
 	}
 	free(list.items);
@@ -125,7 +125,7 @@ int ends_gather(struct ends *ends, const struct config *cfg, const struct home *
 		     !if_indextoname(home->address.in6.sin6_scope_id, end.interface.name)))
 			strcpy(end.interface.name, "?");
 		if (!loops)
-			end.interface.grade = interface_grade(end.interface.name);
+			end.interface.grade = interface_facts(end.interface.name).grade;
 		end.is_excluded =
 			is_excluded(cfg, ends->is_named ? NULL : domain, end.interface.name);
 		add(ends, &end, home);

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Optional
 
 SHM = Path("/dev/shm")
-OUTER_MOUNTS = "FABMARK_BENCH_OUTER_MOUNTS"
+OUTER_MOUNTS = "BENCH_OUTER_MOUNTS"
 
 
 class Refusal(Exception):
