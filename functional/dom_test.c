@@ -30,11 +30,37 @@ static void reopen(struct trial *t)
 	}
 }
 
+static void outlives_another(struct trial *t)
+{
+	struct fid_fabric *fabric = trial_fabric(t);
+	struct fid_domain *first;
+
+	OPEN(t, first, fi_domain(fabric, t->info, &first, NULL));
+
+	struct port *port = port_open(t, NULL);
+
+	trial_close(t, &first->fid);
+	pass_message(port, true, fitting(port, 64), 1);
+}
+
+static void in_use_is_busy(struct trial *t)
+{
+	struct fid_domain *domain = trial_domain(t);
+
+	queue_open(t, domain, NULL);
+	RETURNS(t, -FI_EBUSY, fi_close(&domain->fid));
+}
+
 static const struct test_case cases[] = {
 	{ "several", several_open, "fi_domain(3)",
 	  "a fabric opens several domains, each with the context that it was given" },
 	{ "reopen", reopen, "fi_domain(3)",
 	  "a domain closes once its objects have, and the fabric then opens another" },
+	{ "independent", outlives_another, "fi_domain(3)",
+	  "closing a domain releases its own resources, and another goes on working", FI_MSG,
+	  .endpoints = ON_RDM | ON_DGRAM },
+	{ "busy", in_use_is_busy, "fi_domain(3)",
+	  "closing a domain that still has objects gives -FI_EBUSY" },
 };
 
 /* clang-format off */
