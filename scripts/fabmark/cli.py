@@ -14,6 +14,8 @@ from .resources import version
 # Each module has main(arguments) -> exit status, and is imported only when it is used.
 SUBCOMMANDS = {
     "conform": (".conform.command", "check a provider against libfabric's manual"),
+    "measure": (".measure", "run a plan of benchmarks, and write the results and their report"),
+    "compare": (".compare", "say what became faster or slower between two sets of results"),
 }
 
 

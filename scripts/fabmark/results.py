@@ -20,6 +20,7 @@ from .results_yaml import Record
 from .stats import Estimate
 
 FORMAT = 1
+TRUNCATED = "the last line is truncated; the rest was read"
 SUFFIXES = (".jsonl", ".json", ".yaml", ".yml", ".txt", ".log", ".out")  # read in a directory
 # The fields of a result that say what was done.
 WORK = ("provider", "op", "direction", "size", "window", "slots", "threads", "verified",
@@ -192,7 +193,7 @@ def read_file(path: str, warnings: list[str]) -> list[Process]:
     unread: list[int] = []
     processes = list(gather(path, records, unread))
     if unread and unread[-1] == lines[-1][0]:
-        warnings.append(f"{path}:{unread.pop()}: the last line is truncated; the rest was read")
+        warnings.append(f"{path}:{unread.pop()}: {TRUNCATED}")
     if unread:
         warnings.append(f"{path}:{unread[0]}: this line cannot be read"
                         + f", nor can {len(unread) - 1} more" * (len(unread) > 1))
