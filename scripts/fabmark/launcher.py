@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from .errors import Interrupted, LaunchError
@@ -56,6 +56,7 @@ class Host:
 class Command:
     host: Host
     argv: tuple[str, ...]
+    environment: Mapping[str, str] = field(default_factory=dict)  # on top of the launcher's
 
     def plus(self, *arguments: str) -> "Command":
         return replace(self, argv=(*self.argv, *arguments))
@@ -104,6 +105,22 @@ def finish(processes: Sequence[Process]) -> None:
         process.close()
 
 
+def account_for(commands: Sequence[Command], processes: Sequence[Process],
+                stopped: Sequence[Literal["timeout", "peer"] | None]) -> list[Side]:
+    sides = [Side(command, *process.result(), reason)
+             for command, process, reason in zip(commands, processes, stopped)]
+    for side in sides:
+        # The shell's and the dynamic loader's statuses for what they cannot start.
+        if side.status in (126, 127) and not side.stdout:
+            raise LaunchError(f"cannot start {side.command.argv[0]} on {side.command.host}: "
+                              f"{side.stderr.strip()}")
+    return sides
+
+
+def lost_its_port(server: Side, port: int) -> bool:
+    return server.status == errno.EADDRINUSE and f"port {port} " in server.stderr
+
+
 class Launcher:
     """A context for the main thread. Within it, SIGINT, SIGTERM and SIGHUP end every program and
     raise Interrupted; leaving it ends whatever still runs."""
@@ -136,7 +153,8 @@ class Launcher:
     def _note(self, number: int, _: object) -> None:
         self._signal = self._signal or number
 
-    def _await(self, processes: Sequence[Process]) -> None:
+    def wait(self, processes: Sequence[Process]) -> None:
+        """Reads their output, after waiting a moment at most for some."""
         await_output(processes, self._alarm)
         self._heed_alarm()
 
@@ -159,7 +177,7 @@ class Launcher:
             if master.has_ended() or time.monotonic() > deadline:
                 master.read()
                 raise master.failure()
-            self._await([master])
+            self.wait([master])
 
     def host(self, name: str, programs: Iterable[str], directories: Sequence[str]) -> Host:
         """Logs in, and finds the first directory with all the programs. For the main thread."""
@@ -179,12 +197,13 @@ class Launcher:
         missing, where = min(lacks, key=lambda lack: len(lack[0]))
         raise LaunchError(f"not found in {where} on {host}: {', '.join(missing)}")
 
-    def _start(self, command: Command) -> Process:
-        if command.host.is_local:
-            return start_here(command.argv, self.environment)
-        return self._connections[command.host.name].start(command.argv, self.environment)
+    def start(self, command: Command, is_interactive: bool = False) -> Process:
+        """The caller has to finish() the process."""
+        self._heed_alarm()
+        begin = start_here if command.host.is_local else self._connections[command.host.name].start
+        return begin(command.argv, {**self.environment, **command.environment}, is_interactive)
 
-    def _supervise(self, processes: list[Process], seconds: float) -> Literal["timeout", "peer"]:
+    def supervise(self, processes: list[Process], seconds: float) -> Literal["timeout", "peer"]:
         """Returns why those that still run should be stopped."""
         deadline = time.monotonic() + seconds
         patience = float("inf")
@@ -196,48 +215,45 @@ class Launcher:
                     patience = min(patience, now + PEER_SECONDS * (status != errno.EADDRINUSE))
             if now >= min(deadline, patience):
                 break
-            self._await(living)
+            self.wait(living)
         return "timeout" if patience == float("inf") else "peer"
 
     def run_together(self, commands: Sequence[Command], seconds: float) -> list[Side]:
         """Starts the commands at once, and ends them after `seconds` or soon after one fails."""
-        self._heed_alarm()
         processes: list[Process] = []
         try:
             for command in commands:
-                processes.append(self._start(command))
-            why = self._supervise(processes, seconds)
+                processes.append(self.start(command))
+            why = self.supervise(processes, seconds)
             stopped = [None if process.has_ended() else why for process in processes]
         finally:
             finish(processes)
-        sides = [Side(command, *process.result(), reason)
-                 for command, process, reason in zip(commands, processes, stopped)]
-        for side in sides:
-            # The shell's and the dynamic loader's statuses for what they cannot start.
-            if side.status in (126, 127) and not side.stdout:
-                raise LaunchError(f"cannot start {side.command.argv[0]} on {side.command.host}: "
-                                  f"{side.stderr.strip()}")
-        return sides
+        return account_for(commands, processes, stopped)
 
     def run(self, command: Command, seconds: float) -> Side:
         """Runs one process: a program without a peer, or one that is given --local."""
         return self.run_together([command], seconds)[0]
 
+    def ports_to_try(self, server: Host) -> Iterator[int]:
+        """Raises if the caller wants more than PORT_TRIES."""
+        for _ in range(PORT_TRIES):
+            port = self._ports[next(self._turns) % len(self._ports)]
+            if not server.is_local or is_free(port):
+                yield port
+        raise LaunchError(f"no free port on {server} from {self._ports[0]} to "
+                          f"{self._ports[-1]} in {PORT_TRIES} tries")
+
     def run_pair(self, server: Command, client: Command, seconds: float,
                  out_of_band: bool = False) -> list[Side]:
         """Adds a port of their own to both. The client's command names the server's address;
         it retries until the server listens, so neither waits for the other to start."""
-        for _ in range(PORT_TRIES):
-            port = self._ports[next(self._turns) % len(self._ports)]
-            if server.host.is_local and not is_free(port):
-                continue
+        for port in self.ports_to_try(server.host):
             ours, theirs = [[f"-E={port}"] if out_of_band else [flag, str(port)]
                             for flag in ("-B", "-P")]
             sides = self.run_together([server.plus(*ours), client.plus(*theirs)], seconds)
-            if sides[0].status != errno.EADDRINUSE or f"port {port} " not in sides[0].stderr:
-                return sides
-        raise LaunchError(f"no free port on {server.host} from {self._ports[0]} to "
-                          f"{self._ports[-1]} in {PORT_TRIES} tries")
+            if not lost_its_port(sides[0], port):
+                break
+        return sides
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item],
              jobs: int) -> Iterator[Result]:
@@ -250,6 +266,6 @@ class Launcher:
     def spell(self, command: Command) -> str:
         """The command as one would type it here, with secret values masked."""
         settings = "".join(f"{name}={shlex.quote('***' if SECRET.search(name) else value)} "
-                           for name, value in self.environment.items())
+                           for name, value in {**self.environment, **command.environment}.items())
         line = settings + shlex.join(command.argv)
         return line if command.host.is_local else shlex.join([*self.ssh, command.host.name, line])

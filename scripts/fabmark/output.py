@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import threading
+from collections.abc import Iterator
 from typing import TextIO
 
 from .errors import OutputError, UsageError
@@ -73,31 +74,42 @@ def check_writable(option: str, path: str) -> None:
         raise UsageError(f"{option} {path!r}: {folder} is not a writable directory")
 
 
-def replace_file(path: str, data: bytes) -> None:
+@contextlib.contextmanager
+def replacing(path: str, data: bytes) -> Iterator[None]:
     draft = f"{path}.{os.urandom(4).hex()}.new"
     try:
         with open(draft, "xb") as file:
             file.write(data)
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(path, draft)
+        yield
         os.replace(draft, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft)
 
 
-def save(path: str, text: str) -> None:
-    """Writes a whole file or none of it; "-" is standard output."""
-    if path == "-":
-        return write(sys.stdout, text)
+@contextlib.contextmanager
+def saving(path: str, text: str) -> Iterator[None]:
+    """Replaces the file only if the body succeeds, so that several can be saved together."""
     try:
         if is_special(path):
             with open(path, "ab") as file:
                 file.write(text.encode())
+            yield
         else:
-            replace_file(os.path.realpath(path), text.encode())
+            with replacing(os.path.realpath(path), text.encode()):
+                yield
     except OSError as error:
         raise OutputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def save(path: str, text: str) -> None:
+    """Writes a whole file or none of it; "-" is standard output."""
+    if path == "-":
+        return write(sys.stdout, text)
+    with saving(path, text):
+        pass
 
 
 def read_text(option: str, path: str) -> str:

@@ -60,6 +60,25 @@ class Process:
                 else:
                     del self.pipes[pipe]
 
+    def output_start(self) -> int | None:
+        """Where the program's own output starts, once that is known."""
+        return 0
+
+    def take_line(self) -> str | None:
+        """Removes the first whole line from standard output."""
+        data, start = self.stdout.data, self.output_start()
+        if start is None or (end := data.find(b"\n", start)) < 0:
+            return None
+        line = data[start:end].decode(errors="backslashreplace")
+        del data[start:end + 1]
+        return line
+
+    def tell(self, line: str) -> None:
+        """For an interactive program that has answered the line before, so this cannot block."""
+        assert self.child.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.child.stdin.write(os.fsencode(f"{line}\n"))
+
     def has_ended(self) -> bool:
         return self.child.poll() is not None
 
@@ -73,7 +92,7 @@ class Process:
         self.child.wait()
         self.keeper.wait()
         self.read()
-        for stream in filter(None, (self.child.stdout, self.child.stderr)):
+        for stream in filter(None, (self.child.stdin, self.child.stdout, self.child.stderr)):
             stream.close()
 
     def result(self) -> tuple[int, str, str]:
@@ -81,9 +100,11 @@ class Process:
         return self.child.returncode, self.stdout.text(), self.stderr.text()
 
 
-def start_here(argv: Sequence[str], environment: Mapping[str, str]) -> Process:
+def start_here(argv: Sequence[str], environment: Mapping[str, str],
+               is_interactive: bool = False) -> Process:
     older = glob.glob("/dev/shm/*")
-    child = spawn(argv, subprocess.DEVNULL, subprocess.PIPE, environment)
+    child = spawn(argv, subprocess.PIPE if is_interactive else subprocess.DEVNULL, subprocess.PIPE,
+                  environment)
     try:
         keeper = spawn(["/bin/sh", "-c", text_of("watch.sh"), "watch", str(child.pid), *older],
                        subprocess.PIPE, subprocess.DEVNULL, {"PATH": os.defpath})

@@ -19,6 +19,11 @@ OPENSSH_OPTIONS = ["-T", "-oBatchMode=yes", "-oConnectTimeout=30", "-oServerAliv
 # The program runs in the foreground, since a shell makes background jobs ignore SIGINT.
 # The watcher is forked twice so that the program does not find it among its children.
 SESSION = '(setsid sh -c "$0" watch $$ /dev/shm/* <&3 &); exec "$@" 3<&-'
+# The watcher first hands its input on to the program, through a pipe that soon has no name.
+INTERACTIVE_SESSION = (
+    'd=$(mktemp -d) && mkfifo "$d/in" || exit 126; '
+    '(setsid sh -c "cat; $0" watch $$ /dev/shm/* <&3 >"$d/in" &); '
+    'exec <"$d/in"; rm -r "$d"; exec "$@" 3<&-')
 
 
 class RemoteProcess(Process):
@@ -33,6 +38,10 @@ class RemoteProcess(Process):
 
     def was_reached(self) -> bool:
         return REACHED.encode() in self.stdout.data
+
+    def output_start(self) -> int | None:
+        mark = self.stdout.data.find(REACHED.encode())
+        return None if mark < 0 else mark + len(REACHED)
 
     def failure(self) -> LaunchError:
         what = "lost the connection to" if self.was_reached() else "cannot reach"
@@ -65,10 +74,12 @@ class Connection:
             self.master = RemoteProcess(host, [*self.ssh, "-oControlMaster=yes"], "read -r _; exit")
             self.ssh.append("-oControlMaster=no")
 
-    def start(self, argv: Sequence[str], environment: Mapping[str, str]) -> Process:
+    def start(self, argv: Sequence[str], environment: Mapping[str, str],
+              is_interactive: bool = False) -> Process:
         exports = "".join(f"export {name}={shlex.quote(value)}; "
                           for name, value in environment.items())
-        session = shlex.join(["setsid", "sh", "-c", SESSION, text_of("watch.sh"), *argv])
+        script = INTERACTIVE_SESSION if is_interactive else SESSION
+        session = shlex.join(["setsid", "sh", "-c", script, text_of("watch.sh"), *argv])
         # The outer shell stays to report a signal, which ssh would report as its own failure.
         return RemoteProcess(self.host, self.ssh, f"{exports}{session} 3<&0 </dev/null; "
                              f"exit $(($? == {SSH_FAILED} ? 1 : $?))")
