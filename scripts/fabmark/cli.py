@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "conform": (".conform.command", "check a provider against libfabric's manual"),
     "measure": (".measure", "run a plan of benchmarks, and write the results and their report"),
     "compare": (".compare", "say what became faster or slower between two sets of results"),
+    "report": (".report.command", "make one HTML page of charts and tables from results"),
 }
 
 
