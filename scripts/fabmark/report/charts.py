@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib.style  # type: ignore[import]
 
 from ..errors import OutputError
-from ..output import replace_file
+from ..output import replacing
 from . import plots, words
 from .curves import Curve, Study, Test, size_of
 from .plots import STYLES, Line
@@ -104,6 +104,7 @@ def save_all(charts: list[Chart], folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for chart in charts[:MOST_CHARTS]:
             for form in ("svg", "png"):
-                replace_file(str(folder / f"{chart.name}.{form}"), chart.image(form, True))
+                with replacing(str(folder / f"{chart.name}.{form}"), chart.image(form, True)):
+                    pass
     except OSError as error:
         raise OutputError(f"cannot write to {folder}: {error.strerror}") from error
