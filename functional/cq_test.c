@@ -167,8 +167,8 @@ static void bound_is_busy(struct trial *t)
 	struct port *port = port_create(t, NULL);
 
 	/* Damage from a refused close should show in fi_close, and not in some later read. */
-port->tx->is_unread = port->rx->is_unread = true;
-RETURNS(t, -FI_EBUSY, fi_close(&port->tx->cq->fid));
+	port->tx->is_unread = port->rx->is_unread = true;
+	RETURNS(t, -FI_EBUSY, fi_close(&port->tx->cq->fid));
 	RETURNS(t, -FI_EBUSY, fi_close(&port->rx->cq->fid));
 }
 
