@@ -17,6 +17,7 @@ SUBCOMMANDS = {
     "measure": (".measure", "run a plan of benchmarks, and write the results and their report"),
     "compare": (".compare", "say what became faster or slower between two sets of results"),
     "report": (".report.command", "make one HTML page of charts and tables from results"),
+    "tune": (".tune.command", "find the settings that make a benchmark fastest"),
 }
 
 

@@ -1,0 +1,1 @@
+"""fabmark tune: searching for the settings that make a benchmark fastest."""
