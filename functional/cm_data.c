@@ -73,8 +73,6 @@ static struct port *answer(struct trial *t, size_t size, size_t limit)
 	if (t->variant & REJECTED) {
 		CALL(t, fi_reject(trial_listener(t), request.info->handle, data_of(REPLY, size),
 				  size));
-		/* A case ends by settling only on a side that has a queue. */
-		queue_open(t, trial_domain(t), NULL);
 		return NULL;
 	}
 

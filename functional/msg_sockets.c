@@ -124,8 +124,6 @@ static void deaf_address_refuses(struct trial *t)
 			trial_try(t, fail_errno(&t->err, errno, "cannot reserve a port"));
 		deaf = name_from(address_of_socket(fd));
 		trial_try(t, name_send(&t->channel, &deaf));
-		/* A case ends by settling only on a side that has a queue. */
-		queue_open(t, trial_domain(t), NULL);
 		return;
 	}
 	trial_try(t, name_receive(&t->channel, &deaf));

@@ -132,7 +132,8 @@ def test_a_dead_interface_gives_way_to_the_next(managed_hosts):
     for side in between(managed_hosts, client=f"{QUICK} -p tcp", address=MANAGEMENT):
         assert domains(side) == ("net1", "net1")
         assert "net0 at 10.9.0.1" in side.err and "failed: no answer" in side.err
-        assert side.records[0]["choice"]["paths"][0]["unreachable"]
+        assert {path["server"]["interface"] for path in side.records[0]["choice"]["paths"]
+                if path["unreachable"]} == {"net0"}
 
 
 def test_an_address_that_answers_over_another_link_is_no_path(managed_hosts):

@@ -33,7 +33,7 @@ from support import Process, libfabric_version, local, logged, new_port, pair, r
     ("--windw 4", ["did you mean --window"]),
     ("-Z", ["unknown option -Z"]),
     ("-S", ["-S", "needs a value"]),
-    ("--verify=no", ["takes no value"]),
+    ("--verify=2", ["on or off"]),
     ("-r", ["-r", "does not apply"]),
     ("--debug-assert", ["does not apply"]),
     ("-i 1", ["needs -D"]),

@@ -45,7 +45,7 @@ def test_yaml_keeps_fabtests_keys_and_the_users_words(tmp_path, name):
 def test_csv_has_the_fields_of_the_record(tmp_path):
     outcome, saved = with_saved("--format CSV", tmp_path / "out")
     for row, result in zip(csv.DictReader(outcome.out.splitlines()), saved, strict=True):
-        assert set(row) == set(result) - {"type", "passes"}
+        assert set(row) == set(result) - {"type", "passes", "varied"}
         assert (row["provider"], row["verified"]) == ("tcp;ofi_rxm", "false")
         assert float(row["mb_per_s"]) == result["mb_per_s"]
 

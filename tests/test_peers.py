@@ -144,7 +144,8 @@ def frame(**message):
 
 
 def hello(**options):
-    return frame(type="hello", program="fi_rma_bw", options=options, identity=None, wish={})
+    return frame(type="hello", program="fi_rma_bw", options=options, identity=None, wish={},
+                 network=None)
 
 
 @pytest.mark.parametrize("message, status, words", [
@@ -165,7 +166,7 @@ def test_a_server_checks_what_a_client_sends(tmp_path, message, status, words):
     port = new_port()
     server = Process(f"fi_rma_bw -B {port} --timeout 1", cwd=tmp_path).listening(port)
     with socket.create_connection(("127.0.0.1", port)) as client:
-        client.sendall(b"fabmarC\1" + message)
+        client.sendall(b"fabmarC\2" + message)
         server.finish().failed(status, words)
     assert not list(tmp_path.iterdir())
 

@@ -65,7 +65,7 @@ static void find_provider(struct trial *t, const struct referee *r)
 
 static void finish(struct trial *t)
 {
-	if (t->queues)
+	if (t->queues || (t->cfg->program->options & OPTS_PAIR))
 		trial_settle(t);
 	ops_audit(t);
 	for (struct block *block = t->blocks; block; block = block->next)

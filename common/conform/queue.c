@@ -133,6 +133,8 @@ static void read_error(struct trial *t, struct queue *queue)
 	expect_code(t, "fi_cq_readerr after -FI_EAVAIL", 1, fi_cq_readerr(queue->cq, &e, 0));
 	if (!e.err)
 		trial_fail(t, "err of an error entry: expected an error, found 0");
+	if (!e.op_context && queue->allows_general_errors)
+		return;
 	deliver(t, e.op_context,
 		(struct completion){ NULL, e.flags, e.data, e.tag, e.len, e.buf, FI_ADDR_NOTAVAIL,
 				     e.err, e.olen, queue });

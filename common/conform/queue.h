@@ -8,7 +8,8 @@
 
 struct queue {
 	struct fid_cq *cq;
-	bool is_unread; /* the case reads it itself for now; no wait then touches it */
+	bool is_unread;             /* the case reads it itself for now; no wait then touches it */
+	bool allows_general_errors; /* error entries without a context are passed over */
 
 	int fd; /* for -c fd */
 	struct op *notices;

@@ -60,7 +60,7 @@ static const char *progress_name(const struct fi_info *info)
 						    : "auto";
 }
 
-static json_t *describe_side(const struct session *s, uint64_t huge)
+json_t *describe_side(const struct session *s, uint64_t huge)
 {
 	json_t *host = host_describe();
 	uint64_t bytes = 0;

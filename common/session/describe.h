@@ -3,6 +3,9 @@
 
 #include "session/session.h"
 
+/* This side's entry in `hosts`. */
+json_t *describe_side(const struct session *s, uint64_t huge);
+
 /* Fills in `memory`. Registration can change the method, so this is done before and after it. */
 int trade_memory_kinds(struct session *s);
 
