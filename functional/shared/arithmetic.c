@@ -142,10 +142,11 @@ union reals {
 
 static number_t load_number(const struct encoding *d, const void *element)
 {
-	union reals parts = { .l = { 0, 0 } };
+	union reals parts;
 
 	if (d->size < sizeof(float))
 		return load_short_real(d, element);
+	memset(&parts, 0, sizeof(parts));
 	memcpy(&parts, element, d->size);
 	if (d->fraction == FLT_MANT_DIG - 1)
 		return parts.f[0] + parts.f[1] * I;
