@@ -6,6 +6,8 @@ PKG_CONFIG ?= pkg-config
 # Debian's Python modules belong to the system's interpreter, which may not be first on PATH.
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
+# Each has namespaces of its own. Much of a test's time is spent asleep.
+TEST_JOBS ?= 4
 
 # CUDA support needs only the toolkit's headers; an empty CUDA_HOME leaves it out.
 CUDA_HOME ?= $(patsubst %/include/cuda_runtime_api.h,%,$(firstword \
@@ -109,7 +111,9 @@ check:
 	@$(MAKE) --no-print-directory -j$$(nproc) test
 
 test: all $(UNIT_TESTS) $(TEST_TOOLS)
-	TEST_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+	TEST_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q \
+		$(if $(filter-out 1,$(TEST_JOBS)),-d --tx '$(TEST_JOBS)*popen//python=scripts/isolate $(PYTHON)') \
+		$(PYTEST_FLAGS)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test

@@ -11,8 +11,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TEST_BUILD", ROOT / "build"))
+DOUBLE = BUILD / "tests/cuda"
+needs_toolkit = pytest.mark.skipif(not DOUBLE.exists(), reason="built without the CUDA headers")
 PATIENCE = 60  # seconds; only a hang takes this long
 
 # Every program, in each shape that takes its own path through the harness.
@@ -61,6 +65,16 @@ def strict(**settings):
     preload = ":".join([*sanitizer_runtime(), str(BUILD / "tests/libstrict.so")])
     return {"LD_PRELOAD": preload,
             **{f"STRICT_{name.upper()}": str(value) for name, value in settings.items()}}
+
+
+def cuda(folder=DOUBLE, **settings):
+    path = ":".join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
+    return {"LD_LIBRARY_PATH": path,
+            **{f"FAKE_CUDA_{name.upper()}": str(value) for name, value in settings.items()}}
+
+
+def gpudirect(**settings):
+    return {**cuda(), **strict(**{"offer": "hmem", **settings})}
 
 
 def reject_constant(name):
@@ -137,8 +151,8 @@ class Process:
         wait_for(listens)
         return self
 
-    def finish(self):
-        out, err = self.popen.communicate(timeout=PATIENCE)
+    def finish(self, patience=PATIENCE):
+        out, err = self.popen.communicate(timeout=patience)
         return Outcome(self.popen.returncode, (self.seen + (out or b"")).decode(),
                        (err or b"").decode(errors="replace"), time.monotonic() - self.began)
 

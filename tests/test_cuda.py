@@ -6,22 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from support import (BUILD, ROOT, WORKLOADS, Process, json_lines, libfabric_version, local,
-                     new_port, pair, run, strict)
+from support import (BUILD, DOUBLE, ROOT, WORKLOADS, Process, cuda, gpudirect, json_lines,
+                     libfabric_version, local, needs_toolkit, new_port, pair, run, strict)
 
-DOUBLE = BUILD / "tests/cuda"
-needs_toolkit = pytest.mark.skipif(not DOUBLE.exists(), reason="built without the CUDA headers")
 STAGEABLE = [each for each in WORKLOADS if not re.search("atomic|mr_perf", each)]
-
-
-def cuda(folder=DOUBLE, **settings):
-    path = ":".join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
-    return {"LD_LIBRARY_PATH": path,
-            **{f"FAKE_CUDA_{name.upper()}": str(value) for name, value in settings.items()}}
-
-
-def gpudirect(**settings):
-    return {**cuda(), **strict(**{"offer": "hmem", **settings})}
 
 
 def memories(result):
