@@ -1,6 +1,8 @@
 # Targets and variables are described in man/fabmark-develop.7.md.
 
 PREFIX ?= /usr/local
+# Put before the installed programs' names, so that they can sit beside fabtests'.
+PROGRAM_PREFIX ?=
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 # Debian's Python modules belong to the system's interpreter, which may not be first on PATH.
@@ -34,10 +36,8 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/t
 TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
 	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
 BARE_LOOP := $(BUILD)/bench/bare_loop
-PROGRAM_PAGES := $(patsubst $(BUILD)/bin/%,$(BUILD)/man/%.1,$(PROGRAMS)) $(BUILD)/man/fabmark.1
-TOPIC_PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.7.md))
 
-.PHONY: all demo check check-gpu test test-sanitized lint bench man install clean libraries
+.PHONY: all demo check check-gpu test test-sanitized lint bench clean libraries
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -110,7 +110,7 @@ check:
 	@scripts/setup build test
 	@$(MAKE) --no-print-directory -j$$(nproc) test
 
-test: all $(UNIT_TESTS) $(TEST_TOOLS)
+test: all man $(UNIT_TESTS) $(TEST_TOOLS)
 	TEST_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q \
 		$(if $(filter-out 1,$(TEST_JOBS)),-d --tx '$(TEST_JOBS)*popen//python=scripts/isolate $(PYTHON)') \
 		$(PYTEST_FLAGS)
@@ -127,20 +127,7 @@ lint: | libraries
 bench: all $(BARE_LOOP)
 	$(PYTHON) scripts/bench/bench.py --bin $(BUILD)/bin --bare $(BARE_LOOP) $(BENCH_FLAGS)
 
-man: $(PROGRAM_PAGES) $(TOPIC_PAGES)
-
-$(BUILD)/man/%.1: $(BUILD)/bin/% man/program.h2m
-	@mkdir -p $(@D)
-	help2man --no-info --include man/program.h2m --name "$$($< --help | sed -n '4s/\.$$//p')" -o $@ $<
-
-$(BUILD)/man/%.7: man/%.7.md
-	@mkdir -p $(@D)
-	lowdown -s -Tman --parse-no-intraemph --parse-no-super -M title=$* -M section=7 -M source=fabmark -o $@ $<
-
-install: all man
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS) $(SCRIPTS)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" $(PROGRAM_PAGES)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man7" $(TOPIC_PAGES)
+include scripts/install.mk
 
 clean:
 	rm -rf $(BUILD)
