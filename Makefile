@@ -10,6 +10,8 @@ PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 # Each has namespaces of its own. Much of a test's time is spent asleep.
 TEST_JOBS ?= 4
+FUZZERS ?= $(notdir $(wildcard tests/fuzz/seeds/*))
+FUZZ_SECONDS ?= 60
 
 # CUDA support needs only the toolkit's headers; an empty CUDA_HOME leaves it out.
 CUDA_HOME ?= $(patsubst %/include/cuda_runtime_api.h,%,$(firstword \
@@ -37,7 +39,7 @@ TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
 	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
 BARE_LOOP := $(BUILD)/bench/bare_loop
 
-.PHONY: all demo check check-gpu test test-sanitized lint bench clean libraries
+.PHONY: all demo check check-gpu test test-sanitized fuzz lint bench clean libraries
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -88,6 +90,9 @@ $(BUILD)/bin/runfabtests.sh: scripts/runfabtests.sh
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(LIBRARY)
 	$(call link,-lcmocka)
 
+$(BUILD)/tests/fuzz_%: $(BUILD)/obj/tests/fuzz/%.o $(LIBRARY)
+	$(call link,-fsanitize=fuzzer)
+
 $(BUILD)/tests/libstrict.so: $(call objects,tests/strict/*.c)
 	$(call link,-shared)
 
@@ -117,6 +122,16 @@ test: all man $(UNIT_TESTS) $(TEST_TOOLS)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test
+
+fuzz:
+	@scripts/setup build fuzz
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' $(addprefix fuzz-,$(FUZZERS))
+
+fuzz-%: $(BUILD)/tests/fuzz_%
+	@mkdir -p $(BUILD)/corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=5 -close_fd_mask=2 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
+		-artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
 
 check-gpu: all
 	$(PYTHON) scripts/gpu/check.py --bin $(BUILD)/bin $(GPU_FLAGS)
