@@ -53,7 +53,7 @@ def test_the_summary_has_the_figures_of_the_records(page):
     assert "2.00 µs ±25% median 1.80, p99 5.00 µs at 0 B" in text
     assert "5.00 M/s ±25% million transfers/s at 8 B" in text
     assert "≈ 2.0 KiB" in text
-    assert "700 MB/s ±1.5%† 5.60 Gbit/s per direction, 6% of 100 Gbit/s" in text
+    assert "700 MB/s ±1.5%† 5.60 Gbit/s per direction, 5.6% of 100 Gbit/s" in text
 
 
 def test_nothing_that_went_wrong_is_hidden(page):
@@ -74,6 +74,7 @@ def test_the_system_conformance_and_slowest_pair_are_named(page):
         assert fact in page.text("system")
     assert "7 cases passed, 1 failed" in page.text("summary")
     assert f"fi_truncation truncates olen was 0 {MARKUP} fi_cq(3)" in page.text("conformance")
+    assert "Slowest pair: 2 → 1 (rack2 → rack1), at 10% of the median" in page.text("summary")
     assert "Slowest: 2 → 1, 10% of median" in page.text("results")
     assert "Of median 2 → 1 rack2 → rack1 100 10%" in page.text("results")
 
@@ -98,7 +99,7 @@ def test_a_browser_lays_the_page_out(page, tmp_path):
             title: escape(page.title), scripts: page.scripts.length,
             loads: frame.contentWindow.performance.getEntriesByType("resource").length,
             spill: all("html, .wide").filter(box => box.scrollWidth > box.clientWidth).length,
-            charts: all("figure > svg").filter(svg => svg.getBBox().height > 100).length,
+            charts: all("figure > svg").filter(svg => svg.getBBox().height > 50).length,
             broken: all("a[href^='#']").filter(link => !page.querySelector(link.hash)).length}))
         }</script><iframe src="page.html" width="900" onload="probe(this)"></iframe>""")
     shown = subprocess.run(

@@ -19,6 +19,7 @@ from .plots import STYLES, Line
 from .summary import pair_rates
 
 MOST_CHARTS = 40
+MOST_BARS = 21
 LOOK = {
     "font.size": 9, "font.family": "sans-serif", "text.parse_math": False,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -72,7 +73,8 @@ def overview(study: Study, styles: dict[str, int]) -> list[list[Line]]:
 
 
 def lines_of(test: Test, curves: list[Curve], styles: dict[str, int]) -> list[Line]:
-    return [Line(test, curve, curve.label, styles.get(curve.label, index))
+    has_looks = len(curves) <= len(STYLES)
+    return [Line(test, curve, curve.label, styles.get(curve.label, index if has_looks else 0))
             for index, curve in enumerate(curves)]
 
 
@@ -87,8 +89,9 @@ def plan(study: Study) -> list[Chart]:
                                 functools.partial(plots.overview, panels))))
     for number, test in enumerate(study.tests[:MOST_CHARTS], 1):
         name = f"{number:02}-{re.sub('[^a-z0-9]+', '-', test.title.lower())[:80].strip('-')}"
-        for part, at in enumerate(range(0, len(test.curves), len(STYLES))[:MOST_CHARTS]):
-            lines = lines_of(test, test.curves[at:at + len(STYLES)], styles)
+        step = MOST_BARS if test.has_one_size and not test.is_timed else len(STYLES)
+        for part, at in enumerate(range(0, len(test.curves), step)[:MOST_CHARTS]):
+            lines = lines_of(test, test.curves[at:at + step], styles)
             ranked.append((part, Chart(name + f"-{part + 1}" * (part > 0), test.title, test,
                                        functools.partial(plots.test_chart, lines))))
         for part, curve in enumerate(test.curves[:MOST_CHARTS]):

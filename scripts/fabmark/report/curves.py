@@ -98,6 +98,10 @@ class Test:
     def is_timed(self) -> bool:
         return self.work.kind in ("latency", "timing")
 
+    @functools.cached_property
+    def has_one_size(self) -> bool:
+        return len({size_of(point) for curve in self.curves for point in curve.points}) == 1
+
     @property
     def is_two_way(self) -> bool:
         return self.work.direction in ("bi", "alternate") and self.work.kind == "bandwidth"

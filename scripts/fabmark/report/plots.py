@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from matplotlib import ticker  # type: ignore[import]
+from matplotlib.colors import LinearSegmentedColormap  # type: ignore[import]
 from matplotlib.figure import Figure  # type: ignore[import]
 from matplotlib.lines import Line2D  # type: ignore[import]
 from matplotlib.patches import Rectangle  # type: ignore[import]
@@ -20,8 +21,10 @@ from .summary import Reading, distribution, readings
 STYLES = [("#0072b2", "o", "-"), ("#d55e00", "s", (0, (5, 1.5))), ("#009e73", "^", (0, (1, 1.2))),
           ("#222222", "D", (0, (6, 1.5, 1, 1.5))), ("#cc79a7", "v", (0, (2.5, 1.5))),
           ("#e69f00", "P", (0, (9, 2))), ("#56b4e9", "X", (0, (4, 1.2, 1, 1.2, 1, 1.2)))]
+# One hue, so that lightness alone carries the rate; white is left for pairs without one.
+SHADES = LinearSegmentedColormap.from_list("rate", ["#06203f", "#2f7bb8", "#cfe3f3"])
 # In inches.
-WIDTH, PANEL, LEFT, TOP, BELOW, LEGEND_ROW = 9.0, 2.3, 0.72, 0.32, 0.55, 0.2
+WIDTH, PANEL, LEFT, TOP, BELOW, LEGEND_ROW, BAR = 9.0, 2.3, 0.72, 0.32, 0.55, 0.2, 0.34
 MOST_MARKERS = 200  # of a line; a denser one is drawn without them, in a band
 
 
@@ -44,12 +47,12 @@ def short(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most // 3]}…{text[most // 3 - most + 1:]}"
 
 
-def panels(count: int, legend_rows: int) -> tuple[Any, list[Any]]:
+def panels(count: int, legend_rows: int, panel: float = PANEL) -> tuple[Any, list[Any]]:
     below = BELOW + LEGEND_ROW * legend_rows + 0.05
-    height, step = below + PANEL + TOP, WIDTH / count
+    height, step = below + panel + TOP, WIDTH / count
     figure = Figure(figsize=(WIDTH, height))
     return figure, [figure.add_axes(((at * step + LEFT) / WIDTH, below / height,
-                                     (step - LEFT - 0.28) / WIDTH, PANEL / height))
+                                     (step - LEFT - 0.28) / WIDTH, panel / height))
                     for at in range(count)]
 
 
@@ -150,22 +153,23 @@ def by_size(axes: Any, lines: list[Line], metric: str, title: str) -> None:
 
 
 def bars(axes: Any, lines: list[Line], metric: str, title: str) -> None:
-    """For a test of a single size."""
+    """For a test of a single size. Each bar has its label above it."""
     found = [readings(line.test, line.curve, metric) for line in lines]
     unit, divisor = unit_of(metric, lines, found)
-    top = max((r.estimate.mean for each in found for r in each), default=0) / divisor * 1.3 or 1
+    top = max((r.estimate.mean for each in found for r in each), default=0) / divisor * 1.15 or 1
     for at, (line, own) in enumerate(zip(lines, found)):
         for reading in own:
             value, look = reading.estimate.mean / divisor, line.look()
             half = (reading.estimate.half_width or 0) / divisor
-            axes.bar(at, value, 0.5, color=look["color"], alpha=0.25)
-            axes.vlines(at, max(0, value - half), min(top, value + half), color=look["color"])
-            axes.plot(at, value, **look | {"markersize": 6},
-                      markerfacecolor="white" if reading.point.flags else None)
-            axes.annotate(words.figure(value), (at, value), (6, 4), textcoords="offset points")
-    axes.set(xlim=(-0.8, len(lines) - 0.2), ylim=(0, top), xticks=[], ylabel=unit,
+            axes.barh(at, value, 0.36, color=look["color"], alpha=0.3)
+            axes.hlines(at, max(0, value - half), min(top, value + half), color=look["color"])
+            axes.plot(value, at, **look, markerfacecolor="white" if reading.point.flags else None)
+            axes.text(top / 100, at - 0.26, f"{short(line.label, 44)}: {words.figure(value)}"
+                      + "*" * bool(reading.point.flags), size=8.5)
+    axes.set(ylim=(len(lines) - 0.6, -0.8), xlim=(0, top), yticks=[], xlabel=unit,
              title=f"{title} at {words.size(size_of(lines[0].curve.points[0]))}")
-    axes.yaxis.set_major_formatter(ticker.FuncFormatter(plain))
+    axes.xaxis.set_major_locator(ticker.MaxNLocator(5))
+    axes.xaxis.set_major_formatter(ticker.FuncFormatter(plain))
 
 
 def tails(axes: Any, lines: list[Line], size: float) -> None:
@@ -191,12 +195,16 @@ def tails(axes: Any, lines: list[Line], size: float) -> None:
 def test_chart(lines: list[Line]) -> Any:
     test = lines[0].test
     sizes = [{size_of(point) for point in line.curve.points} for line in lines]
-    draw = by_size if len(set.union(*sizes)) > 1 else bars
-    longest = max(15, *(len(short(line.label, 110)) for line in lines))
-    columns = max(1, min(4, 120 // (longest + 9)))
     has_tails = test.is_timed and any(distribution(line.curve.points[0]) for line in lines)
-    figure, axes = panels(1 if test.is_timed and not has_tails else 2,
-                          math.ceil((len(lines) + is_flagged(lines)) / columns))
+    count = 1 if test.is_timed and not has_tails else 2
+    if test.has_one_size and not has_tails:
+        figure, axes = panels(count, 0, BAR * (len(lines) + 0.2))
+    else:
+        longest = max(15, *(len(short(line.label, 110)) for line in lines))
+        columns = max(1, min(4, 120 // (longest + 9)))
+        figure, axes = panels(count, math.ceil((len(lines) + is_flagged(lines)) / columns))
+        legend(axes[0], lines, columns, 110)
+    draw = bars if test.has_one_size else by_size
     if test.is_timed:
         draw(axes[0], lines, "usec_per_xfer",
              "Mean latency" if test.work.kind == "latency" else "Mean time")
@@ -205,7 +213,6 @@ def test_chart(lines: list[Line]) -> Any:
     else:
         draw(axes[0], lines, "mb_per_s", "Bandwidth")
         draw(axes[1], lines, "mxfers_per_s", "Message rate")
-    legend(axes[0], lines, columns, 110)
     return figure
 
 
@@ -235,13 +242,13 @@ def heat_map(rates: dict[tuple[int, int], float]) -> Any:
     top = max(rates.values()) or 1
     figure = Figure(figsize=(5.6, 4.7))
     axes = figure.add_axes((0.11, 0.11, 0.68, 0.81))
-    image = axes.imshow(cells, cmap="cividis", vmin=0, vmax=top, interpolation="none")
+    image = axes.imshow(cells, cmap=SHADES, vmin=0, vmax=top, interpolation="none")
     bar = figure.colorbar(image, cax=figure.add_axes((0.82, 0.11, 0.03, 0.81)),
                           format=ticker.FuncFormatter(plain))
     bar.set_label("MB/s of a pair" + ", the slowest of each cell" * (per_cell > 1))
     for (source, target), rate in rates.items() if count <= 8 else ():
         axes.text(place[target], place[source], words.figure(rate), ha="center", va="center",
-                  size=7.5, color="black" if rate > top * 0.55 else "white")
+                  size=7.5, color="black" if rate > top * 0.6 else "white")
     source, target = next(iter(rates))
     for colour, width in (("white", 4), ("#d55e00", 2)):
         axes.add_patch(Rectangle((place[target] - 0.5, place[source] - 0.5), 1, 1, fill=False,

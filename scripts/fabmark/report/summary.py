@@ -87,7 +87,7 @@ def link_share(peak: Reading | None) -> str | None:
     speeds = {link_speed(process) for process, _ in peak.point.samples}
     if len(speeds) > 1 or not (speed := speeds.pop()):
         return None
-    return (f"{100 * peak.estimate.mean * 8 / speed:.0f}% of {words.link_speed(speed)}"
+    return (f"{words.figure(100 * peak.estimate.mean * 8 / speed, 2)}% of {words.link_speed(speed)}"
             + " (nominal: one host)" * bool(peak.point.process.run.get("same_host")))
 
 
