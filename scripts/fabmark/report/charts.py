@@ -19,7 +19,8 @@ from .plots import STYLES, Line
 from .summary import pair_rates
 
 MOST_CHARTS = 40
-MOST_BARS = 21
+MOST_LISTED = 50  # curves of a test, and entries in any list of the page
+MOST_BARS = 25
 LOOK = {
     "font.size": 9, "font.family": "sans-serif", "text.parse_math": False,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -90,11 +91,12 @@ def plan(study: Study) -> list[Chart]:
     for number, test in enumerate(study.tests[:MOST_CHARTS], 1):
         name = f"{number:02}-{re.sub('[^a-z0-9]+', '-', test.title.lower())[:80].strip('-')}"
         step = MOST_BARS if test.has_one_size and not test.is_timed else len(STYLES)
-        for part, at in enumerate(range(0, len(test.curves), step)[:MOST_CHARTS]):
-            lines = lines_of(test, test.curves[at:at + step], styles)
+        curves = test.curves[:MOST_LISTED]
+        for part, at in enumerate(range(0, len(curves), step)):
+            lines = lines_of(test, curves[at:at + step], styles)
             ranked.append((part, Chart(name + f"-{part + 1}" * (part > 0), test.title, test,
                                        functools.partial(plots.test_chart, lines))))
-        for part, curve in enumerate(test.curves[:MOST_CHARTS]):
+        for part, curve in enumerate(curves):
             if rates := pair_rates(point := curve.points[-1]):
                 title = f"{test.title}: {curve.label} at {words.size(size_of(point))}"
                 ranked.append((part, Chart(f"{name}-pairs-{part + 1}", title, test,

@@ -23,7 +23,7 @@ LARGEST_PLAIN = 500_000  # bytes; a longer file is embedded with gzip
 def commands(process: Process) -> dict[str, str]:
     """By side."""
     planned = table(process.plan.get("commands"))
-    typed = {process.run.get("role", "client"): shlex.join(map(str, items(
+    typed = {str(process.run.get("role", "client")): shlex.join(map(str, items(
         process.run.get("command"))))}
     return {side: str(line) for side in ("server", "client")
             if (line := (planned or typed).get(side))}

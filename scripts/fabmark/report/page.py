@@ -13,11 +13,10 @@ from ..resources import text_of, version
 from ..results import Point, Process
 from ..results_yaml import Record
 from . import export, summary, system, words
-from .charts import MOST_CHARTS, Chart
+from .charts import MOST_CHARTS, MOST_LISTED, Chart
 from .curves import Curve, Study, Test, grouped, size_of
 
 MOST_ROWS = 3000  # in all tables of data together
-MOST_LISTED = 50  # in any other list
 UNSUPPORTED = 61
 
 

@@ -13,8 +13,9 @@ from matplotlib.patches import Rectangle  # type: ignore[import]
 from matplotlib.transforms import offset_copy  # type: ignore[import]
 
 from ..output import printable
+from ..results import Point
 from . import words
-from .curves import Curve, Test, size_of
+from .curves import Curve, Test, grouped, size_of
 from .summary import Reading, distribution, readings
 
 # The palette of Okabe and Ito for colour-blind readers, without its faint yellow.
@@ -25,7 +26,7 @@ STYLES = [("#0072b2", "o", "-"), ("#d55e00", "s", (0, (5, 1.5))), ("#009e73", "^
 SHADES = LinearSegmentedColormap.from_list("rate", ["#06203f", "#2f7bb8", "#cfe3f3"])
 # In inches.
 WIDTH, PANEL, LEFT, TOP, BELOW, LEGEND_ROW, BAR = 9.0, 2.3, 0.72, 0.32, 0.55, 0.2, 0.34
-MOST_MARKERS = 200  # of a line; a denser one is drawn without them, in a band
+MOST_MARKERS = 200  # of a line; a denser one gets a few, and a band for its intervals
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ def panels(count: int, legend_rows: int, panel: float = PANEL) -> tuple[Any, lis
     return figure, [figure.add_axes(((at * step + LEFT) / WIDTH, below / height,
                                      (step - LEFT - 0.28) / WIDTH, panel / height))
                     for at in range(count)]
+
+
+def face(point: Point) -> str | None:
+    return "white" if point.flags else None
 
 
 def is_flagged(lines: list[Line]) -> bool:
@@ -138,15 +143,16 @@ def by_size(axes: Any, lines: list[Line], metric: str, title: str) -> None:
         highs = [min(ceiling, y + half) for y, half in zip(ys, halves)]
         if len(own) > MOST_MARKERS:
             axes.fill_between(xs, lows, highs, color=look["color"], alpha=0.2, rasterized=True)
-            axes.plot(xs, ys, **look, markevery=len(own) // 20)
-            continue
-        # A hair apart, so that one variant's interval does not hide another's.
-        beside = offset_copy(axes.transData, axes.figure, at - len(lines) / 2 + 0.5, units="points")
-        axes.vlines(xs, lows, highs, color=look["color"], linewidth=0.9, alpha=0.5,
-                    transform=beside)
-        axes.plot(xs, ys, **look)
-        axes.plot(xs, ys, **look | {"linestyle": "", "markerfacecolor": "white"},
-                  markevery=[bool(r.point.flags) for r in own] or None, zorder=3)
+        else:
+            # A hair apart, so that one variant's interval does not hide another's.
+            axes.vlines(xs, lows, highs, color=look["color"], linewidth=0.9, alpha=0.5,
+                        transform=offset_copy(axes.transData, axes.figure,
+                                              at - len(lines) / 2 + 0.5, units="points"))
+        axes.plot(xs, ys, **look | {"marker": ""})
+        marked = range(0, len(own), len(own) // 20 if len(own) > MOST_MARKERS else 1)
+        for same in grouped(marked, lambda index: face(own[index].point)):
+            axes.plot([xs[index] for index in same], [ys[index] for index in same],
+                      **look | {"linestyle": ""}, markerfacecolor=face(own[same[0]].point))
     axes.yaxis.set_major_formatter(ticker.FuncFormatter(plain))
     axes.set_ylabel(unit)
     axes.set_title(short(title, 46))
@@ -163,7 +169,7 @@ def bars(axes: Any, lines: list[Line], metric: str, title: str) -> None:
             half = (reading.estimate.half_width or 0) / divisor
             axes.barh(at, value, 0.36, color=look["color"], alpha=0.3)
             axes.hlines(at, max(0, value - half), min(top, value + half), color=look["color"])
-            axes.plot(value, at, **look, markerfacecolor="white" if reading.point.flags else None)
+            axes.plot(value, at, **look, markerfacecolor=face(reading.point))
             axes.text(top / 100, at - 0.26, f"{short(line.label, 44)}: {words.figure(value)}"
                       + "*" * bool(reading.point.flags), size=8.5)
     axes.set(ylim=(len(lines) - 0.6, -0.8), xlim=(0, top), yticks=[], xlabel=unit,
@@ -174,17 +180,17 @@ def bars(axes: Any, lines: list[Line], metric: str, title: str) -> None:
 
 def tails(axes: Any, lines: list[Line], size: float) -> None:
     """Each nine of a percentile takes the same width, which spreads out the slow end."""
-    found = [(line, distribution(point)) for line in lines for point in line.curve.points
-             if size_of(point) == size]
+    found = [(line.look() | {"markerfacecolor": face(point)}, distribution(point))
+             for line in lines for point in line.curve.points if size_of(point) == size]
     nines = max((math.ceil(round(-math.log10(1 - percent / 100), 6)) for _, pairs in found
                  for percent, _ in pairs if percent < 100), default=2)
     ticks = {0: "min", math.log10(2): "50", nines + 0.6: "max",
              **{count: plain(100 - 100 / 10 ** count) for count in range(1, nines + 1)}}
     log_scale(axes, [usec for _, pairs in found for _, usec in pairs])
-    for line, pairs in found:
+    for look, pairs in found:
         xs = [-math.log10(1 - percent / 100) if percent < 100 else nines + 0.6
               for percent, _ in pairs]
-        axes.plot(xs, [usec for _, usec in pairs], **line.look(),
+        axes.plot(xs, [usec for _, usec in pairs], **look,
                   markevery=[any(abs(x - tick) < 1e-6 for tick in ticks) for x in xs] or None)
     axes.set_xticks(list(ticks), list(ticks.values()))
     axes.yaxis.set_major_formatter(ticker.FuncFormatter(plain))
