@@ -65,7 +65,7 @@ def test_nothing_that_went_wrong_is_hidden(page):
     assert "Not supported: atomics" in failures and "Cut short: last" in failures
     assert "truncated" in failures and "truncated" in page.outcome.err
     assert "preempted 2 of 38 A side waited" in page.text("flags")
-    assert "preempted (1) , novel (1)" in page.text("data")
+    assert "novel (1) , preempted (1)" in page.text("data")
 
 
 def test_the_system_conformance_and_slowest_pair_are_named(page):

@@ -95,7 +95,7 @@ def log_scale(axes: Any, values: list[float]) -> None:
 def size_axis(axes: Any, sizes: set[float]) -> float:
     """Returns where size 0 goes, which a logarithmic axis has no place for."""
     low, high = (math.log2(pick(sizes - {0}, default=1)) for pick in (min, max))
-    step = next((step for step in (1, 2, 3, 4, 5) if (high - low) / step < 6), 10)
+    step = next((step for step in (1, 2, 3, 4, 5) if (high - low) / step < 5.5), 10)
     ticks = {2.0 ** power: words.size(2 ** power)
              for power in range(math.ceil(low), math.floor(high) + 1) if power % step == 0}
     if len(ticks) < 2:

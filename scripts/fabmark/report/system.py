@@ -40,7 +40,7 @@ def host_facts(process: Process, side: str) -> dict[str, str]:
     host = process.host(side)
     nic = table(host.get("nic"))
     memory, speed = number(host.get("memory_bytes")), number(nic.get("mbit_per_s"))
-    has_no_nic = "none in use" * ("nic" in host and not nic)
+    lacking = "not reported" if nic else "no NIC in use" * ("nic" in host)
     return {
         "Host": described(host, ("name", "{}")),
         "CPU": described(host, ("cpu", "{}"), ("machine", "{}"), ("cpus", "{} logical CPUs")),
@@ -48,10 +48,10 @@ def host_facts(process: Process, side: str) -> dict[str, str]:
         "Memory": words.size(memory, True) if memory else "",
         "Operating system": described(host, ("os", "{}"), ("kernel", "kernel {}")),
         "NIC": described(nic, ("interface", "{}"), ("driver", "driver {}"),
-                         ("pci_address", "PCI {}"), ("numa_node", "NUMA node {}")) or has_no_nic,
-        "Firmware": described(nic, ("firmware", "{}")) or words.UNKNOWN * ("nic" in host),
-        "Link speed": words.link_speed(speed) if speed else words.UNKNOWN * ("nic" in host),
-        "MTU": described(nic, ("mtu", "{}")) or words.UNKNOWN * ("nic" in host),
+                         ("pci_address", "PCI {}"), ("numa_node", "NUMA node {}")) or lacking,
+        "Firmware": described(nic, ("firmware", "{}")) or lacking,
+        "Link speed": words.link_speed(speed) if speed else lacking,
+        "MTU": described(nic, ("mtu", "{}")) or lacking,
         "GPU": "; ".join(described(table(device), ("name", "{}"), ("pci_address", "PCI {}"),
                                    ("driver", "driver {}"), ("runtime", "runtime {}"))
                          for device in items(host.get("devices")))
