@@ -74,7 +74,7 @@ def test_the_system_conformance_and_slowest_pair_are_named(page):
         assert fact in page.text("system")
     assert "7 cases passed, 1 failed" in page.text("summary")
     assert f"fi_truncation truncates olen was 0 {MARKUP} fi_cq(3)" in page.text("conformance")
-    assert "Slowest pair: 2 → 1 (rack2 → rack1), at 10% of the median" in page.text("summary")
+    assert "4 ranks tcp at 64 KiB 11,100 ±1.5%† 2 → 1 rack2 → rack1 100 10%" in page.text("summary")
     assert "Slowest: 2 → 1, 10% of median" in page.text("results")
     assert "Of median 2 → 1 rack2 → rack1 100 10%" in page.text("results")
 
@@ -129,6 +129,14 @@ def test_unlike_set_ups_are_never_averaged(tmp_path):
             for row in rows] == [
         ("tcp, window=1", 10), ("tcp, window=1", 30), ("tcp, window=4", 20),
         ("shm, libfabric=2.6", 50), ("shm, libfabric=1.17", 60), ("tuned", 70), ("tuned", 80)]
+
+
+def test_a_collective_is_reported_by_its_time(tmp_path):
+    barrier = rate(1, 0.025, op="barrier", pattern="barrier", ranks=3, pairs=[], slowest=None)
+    page = Page(saved(tmp_path / "job.jsonl", start("fi_multinode_coll"),
+                      barrier | {"size": 0, "mb_per_s": 0}, END))
+    assert "Barrier time, 3 ranks" in page.text("results")
+    assert "tcp 0 B 40.0" in page.text("results")
 
 
 def test_an_anonymous_report_of_two_hosts_names_neither(two_hosts, tmp_path):

@@ -65,7 +65,8 @@ def overview(study: Study, styles: dict[str, int]) -> list[list[Line]]:
         tests = [test for test in study.tests if test.work.kind == kind
                  and any(len(curve.points) > 1 for curve in test.curves)]
         if len(tests) > 1 and len({c.label for test in tests for c in test.curves}) == 1:
-            panels.append([Line(test, test.curves[0], test.title.replace(f" {kind}", ""), style)
+            panels.append([Line(test, test.curves[0], test.title.replace(f" {kind}", "") + (
+                ", whole" if test.is_timed and not test.is_round_trip else ""), style)
                            for style, test in enumerate(tests[:len(STYLES)])])
         elif tests:
             test = max(tests, key=lambda test: len({curve.variant for curve in test.curves}))

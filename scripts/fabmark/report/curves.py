@@ -18,7 +18,8 @@ OPERATIONS = {"msg": "Message", "tagged": "Tagged message", "write": "RMA write"
               "fresh": "Fresh", "cached": "Cached"}
 DIRECTIONS = {"uni": "one-way", "bi": "two-way", "alternate": "alternating directions"}
 # These time something other than a transfer's way to its peer.
-TIMINGS = {"fi_mr_perf": "registration time", "fi_rma_tx_completion": "time to local completion"}
+TIMINGS = {"fi_mr_perf": "registration time", "fi_rma_tx_completion": "time to local completion",
+           "fi_multinode_coll": "time"}
 KINDS = ("latency", "bandwidth", "multinode", "timing")  # in the order of the page
 
 
@@ -52,9 +53,12 @@ class Work(NamedTuple):
 
     def title(self) -> str:
         noun = TIMINGS.get(self.program, "latency" if self.kind == "latency" else "bandwidth")
-        parts = [f"{OPERATIONS.get(self.op, self.op)} {noun}".strip()]
-        if self.kind == "multinode":
-            return f"{parts[0]}, {self.pattern.replace('_', ' ')}, {self.ranks} ranks"
+        operation = OPERATIONS.get(self.op, self.op.replace("_", " ").capitalize())
+        parts = [f"{operation} {noun}".strip()]
+        if self.pattern not in ("", self.op):
+            parts.append(self.pattern.replace("_", " "))
+        if self.ranks:
+            parts.append(f"{self.ranks} ranks")
         if self.kind == "bandwidth" and self.direction:
             parts.append(DIRECTIONS.get(self.direction, self.direction))
         if {self.client_memory, self.server_memory} - {"", "host"}:
@@ -65,7 +69,7 @@ class Work(NamedTuple):
 def work_of(point: Point) -> Work:
     result = point.samples[0][1]
     is_timed = result.get("p50_usec") is not None and point.program != "fi_rma_scatter"
-    kind = ("multinode" if point.work["pattern"] else "timing" if point.program in TIMINGS
+    kind = ("timing" if point.program in TIMINGS else "multinode" if point.work["pattern"]
             else "latency" if is_timed or point.work["direction"] == "pingpong" else "bandwidth")
     return Work(kind, point.name, point.program,
                 *(str(point.work[name] or "") for name in Work._fields[3:]))

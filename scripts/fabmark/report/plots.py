@@ -117,7 +117,7 @@ def unit_of(metric: str, lines: list[Line], found: list[list[Reading]]) -> tuple
     if metric == "usec_per_xfer":
         halves = {line.test.is_round_trip for line in lines}
         return ("µs, half a round trip" if halves == {True} else "µs per operation"
-                if halves == {False} else "µs per transfer"), 1
+                if halves == {False} else "µs, half a round trip unless noted"), 1
     name, divisor = (("Million transfers/s", 1) if metric == "mxfers_per_s"
                      else ("GB/s", 1000) if top >= 2000 else ("MB/s", 1))
     return name + (" per direction" if any(line.test.is_two_way for line in lines)
@@ -223,7 +223,7 @@ def test_chart(lines: list[Line]) -> Any:
 
 
 def overview(groups: list[list[Line]]) -> Any:
-    columns = 2 if max(len(line.label) for lines in groups for line in lines) < 20 else 1
+    columns = 2 if max(len(line.label) for lines in groups for line in lines) < 19 else 1
     figure, axes = panels(len(groups), max(math.ceil((len(lines) + is_flagged(lines)) / columns)
                                            for lines in groups))
     for panel, lines in zip(axes, groups):
@@ -245,12 +245,15 @@ def heat_map(rates: dict[tuple[int, int], float]) -> Any:
     cells = [[math.nan] * count for _ in range(count)]
     for (source, target), rate in reversed(rates.items()):
         cells[place[source]][place[target]] = rate
-    top = max(rates.values()) or 1
+    median = statistics.median(rates.values()) or 1
+    # A few fast pairs, such as those within a host, must not make all the others look slow.
+    top = min(max(rates.values()), 1.5 * median) or 1
     figure = Figure(figsize=(5.6, 4.7))
     axes = figure.add_axes((0.11, 0.11, 0.68, 0.81))
     image = axes.imshow(cells, cmap=SHADES, vmin=0, vmax=top, interpolation="none")
     bar = figure.colorbar(image, cax=figure.add_axes((0.82, 0.11, 0.03, 0.81)),
-                          format=ticker.FuncFormatter(plain))
+                          format=ticker.FuncFormatter(plain),
+                          extend="max" if max(rates.values()) > top else "neither")
     bar.set_label("MB/s of a pair" + ", the slowest of each cell" * (per_cell > 1))
     for (source, target), rate in rates.items() if count <= 8 else ():
         axes.text(place[target], place[source], words.figure(rate), ha="center", va="center",
@@ -264,5 +267,5 @@ def heat_map(rates: dict[tuple[int, int], float]) -> Any:
         axis.set_ticks(shown, [str(ranks[at * per_cell]) for at in shown])
     axes.grid(False)
     axes.set(xlabel="To rank", ylabel="From rank", title=f"Slowest: {source} → {target}, "
-             f"{rates[source, target] / (statistics.median(rates.values()) or 1):.0%} of median")
+             f"{rates[source, target] / median:.0%} of median")
     return figure
