@@ -21,8 +21,8 @@ Record = dict[str, Any]
 
 MOST_SECONDS, MOST_MEGABYTES = 30, 15
 # Variants, repeats and sizes, and the report's options.
-SHAPES = [(5, 1000, 20, []), (5, 1000, 20, ["--anonymous"]), (1, 1, 100_000, []),
-          (5000, 1, 20, [])]
+SHAPES: list[tuple[int, int, int, list[str]]] = [
+    (5, 1000, 20, []), (5, 1000, 20, ["--anonymous"]), (1, 1, 100_000, []), (5000, 1, 20, [])]
 
 
 def copies(records: list[Record], variants: int, repeats: int, sizes: int) -> Iterator[Record]:
