@@ -138,6 +138,7 @@ def granted(count):
     ({}, {"slots": 1}, "slots 64 -> 1"), ({}, {"direction": "bi"}, "direction uni -> bi"),
     ({"variables": {"huge-pages": "on"}}, {"variables": {"huge-pages": "off"}}, "huge-pages on"),
     (granted(100), granted(0), "huge-pages-granted true -> false"),
+    ({}, {"flags": ["shared-core"]}, "shared-core false -> true"),
     ({"core_distance_ns": 55}, {"core_distance_ns": 195}, "core-distance 55 ns -> 195 ns")])
 def test_unlike_runs_are_named_and_not_scored(compare, before, after, named):
     old, new = repeats({8: 100}, **before), repeats({8: 50}, **after)
@@ -155,9 +156,17 @@ def test_another_library_is_named_and_scored(compare):
 @pytest.mark.parametrize("factor, verdict", [(1, "same"), (0.9, "slower")])
 def test_only_passes_at_a_like_distance_count(compare, factor, verdict):
     # The pass during which the cores moved has the distance of one regime and a rate of neither.
-    old = [(55, 500)] * 6 + [(57, 300)] + [(195, 100)] * 2
+    old = [(55, 500)] * 6 + [(57, 300)] + [(198, 100)] * 2
     new = [(200, 100 * factor)] * 6 + [(190, 200)] + [(54, 500 * factor)] * 2
     assert verdicts(compare(repeats({8: old}), repeats({8: new}))) == [verdict]
+
+
+@pytest.mark.parametrize("before, after", [
+    ({"core_distance_ns": 150}, {"core_distance_ns": 200}),
+    ({"client_cpu_pct": 100}, {"client_cpu_pct": 75, "flags": ["preempted"]})])
+def test_what_the_machine_could_explain_is_no_regression(compare, before, after):
+    old, new = repeats({1: 100, 2: 100}, **before), repeats({1: 76, 2: 60}, **after)
+    assert verdicts(compare(old, new)) == ["inconclusive", "slower"]
 
 
 def test_strict_and_failed_runs(compare):

@@ -1,6 +1,7 @@
 """fabmark measure: real programs for the whole path, and stand-ins for failures and resuming."""
 
 import json
+import os
 import re
 import shlex
 import signal
@@ -10,6 +11,7 @@ import pytest
 from runner_support import HANGS, end, is_running, say
 from support import ROOT, Process, json_lines, strict
 from test_cuda import cuda, needs_toolkit
+from test_runner_ssh import cluster, pytestmark as needs_sshd  # noqa: F401
 
 RESULT = say(type="run", format=1, program="stand-in") + say(type="result", size=8, mb_per_s=1)
 WORKS = RESULT + end()
@@ -52,7 +54,9 @@ def stage(stage):
 def test_the_manuals_plan_from_measuring_to_comparing(tmp_path):
     manual = (ROOT / "man/fabmark-measure.7.md").read_text()
     plan = re.search("```toml\n(.*?)```", manual, re.DOTALL)[1]
-    start(tmp_path, f"{QUICK} --no-report", plan).finish().ok()
+    start(tmp_path, QUICK, plan).finish().ok()
+    page = (tmp_path / "out/report.html").read_text()
+    assert "TCP_NODELAY and huge pages" in page and "small pages" in page
     runs = {(each["plan"]["variant"], each["plan"]["point"]): each
             for each in saved(tmp_path) if each["type"] == "run"}
     assert len(runs) == 6
@@ -70,6 +74,18 @@ def test_a_real_pair_with_the_automatic_provider(tmp_path):
     assert list(run["plan"]["server_environment"]) == ["FI_X_TOKEN"]
     assert "-W 4" in run["plan"]["commands"]["server"]
     assert "hush" not in json.dumps(run)
+
+
+@needs_sshd
+def test_a_server_over_ssh(cluster, tmp_path):  # noqa: F811
+    libraries = shlex.quote(f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}")
+    start(tmp_path, f"tcp 10.9.0.2 {QUICK} --no-report --ssh '{cluster.ssh}' -E {libraries} "
+          "-E FI_TCP_NODELAY=1", '[[point]]\nprogram = "fi_rma_bw"',
+          prefix=cluster.hosts[0].prefix, env={"TMPDIR": cluster.sockets}).finish().ok()
+    run, _, _ = saved(tmp_path)
+    assert run["hosts"]["client"]["domain"] in ("net0", "net1")
+    assert run["plan"]["server_environment"] == {"FI_TCP_NODELAY": "1"}
+    assert run["plan"]["commands"]["server"].startswith("ssh ")
 
 
 def test_a_misspelt_provider_stops_everything(tmp_path):
@@ -161,7 +177,7 @@ def test_other_results_are_neither_mixed_in_nor_overwritten(stage):
 
 def test_missing_report_modules_are_found_before_measuring(tmp_path):
     (tmp_path / "matplotlib.py").write_text("raise ImportError('not here')")
-    start(tmp_path, "", env={"PYTHONPATH": str(tmp_path)}).finish().failed(101, "--no-report")
+    start(tmp_path, "", env={"PYTHONPATH": str(tmp_path)}).finish().failed(104, "matplotlib")
     assert not (tmp_path / "out").exists()
 
 

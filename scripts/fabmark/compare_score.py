@@ -4,6 +4,7 @@ import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import median
 
 from . import stats
 from .compare_pairs import Difference, Pair, setup_differences
@@ -32,12 +33,18 @@ class Row:
     old: float | None = None  # geometric means of the metric over the processes that count
     new: float | None = None
     processes: tuple[int, int] = (0, 0)
-    change: float | None = None  # of the speed, as a fraction: below 0 is slower
-    interval: tuple[float, float] | None = None
+    speedup: float | None = None  # below 1 is slower
+    interval: tuple[float, float] | None = None  # of the change
     differences: list[Difference] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: float = 0.0  # the standard error of the change's logarithm
     freedom: int = 0
+    # Logarithms of the changes that the machine's state could explain.
+    drifts: list[float] = field(default_factory=list)
+
+    @property
+    def change(self) -> float | None:
+        return None if self.speedup is None else self.speedup - 1
 
 
 def positive(value: object) -> float | None:
@@ -45,8 +52,7 @@ def positive(value: object) -> float | None:
 
 
 def metric_of(point: Point) -> str:
-    is_timed = "pingpong" in point.program or "p50_usec" in point.samples[0][1] \
-        and point.samples[0][1]["p50_usec"] is not None
+    is_timed = "pingpong" in point.program or point.samples[0][1].get("p50_usec") is not None
     return "usec_per_xfer" if is_timed or not point.work["size"] else "mb_per_s"
 
 
@@ -54,7 +60,7 @@ class Sample:
     """One result, with the core distance, iterations and seconds of each pass."""
 
     def __init__(self, process: Process, result: Record, value: float) -> None:
-        self.process, self.value = process, value
+        self.process, self.result, self.value = process, result, value
         self.passes = [(positive(each.get("core_distance_ns")), iterations, seconds)
                        for each in map(table, items(result.get("passes")))
                        if (iterations := positive(each.get("iterations")))
@@ -104,11 +110,11 @@ def logarithms(samples: list[Sample], metric: str, least: float | None) -> list[
     return [sum(values) / len(values) for values in found.values()]
 
 
-def like_distance(row: Row, sides: list[list[Sample]], rules: Rules) -> float | None:
+def like_distance(row: Row, sides: list[list[Sample]]) -> float | None:
     """Notes on the row what it finds; None means that every pass counts."""
     old, new = (sorted(each for sample in side for each in sample.distances) for side in sides)
-    if "core-distance" in rules.ignored or not old or not new:
-        if (old or new or row.pair.point.work["provider"] == "shm") and not (old and new):
+    if not old or not new:
+        if old or new or row.pair.point.work["provider"] == "shm":
             row.notes.append("core distance not recorded")
         return None
     if max(old[-1], new[-1]) <= LIKE_DISTANCE * min(old[0], new[0]):
@@ -122,6 +128,48 @@ def like_distance(row: Row, sides: list[list[Sample]], rules: Rules) -> float | 
     return None
 
 
+def mostly(point: Point, flag: str) -> bool:
+    return 2 * point.flags.get(flag, 0) > len(point.samples)
+
+
+def log_ratio(above: list[float], below: list[float]) -> float:
+    """Of the medians, or 0 if one is unknown."""
+    return math.log(median(above) / median(below)) if above and below else 0
+
+
+def distance_drift(sides: list[list[Sample]], least: float | None) -> float:
+    """Within one regime, a speed may still follow the distance in proportion."""
+    return log_ratio(*([each for sample in side for each in sample.distances
+                        if least is None or least <= each <= least * LIKE_DISTANCE]
+                       for side in sides))
+
+
+def load_drift(sides: list[list[Sample]]) -> float:
+    """Peers that wait for cores make progress only while both have one."""
+    def shares(side: list[Sample], key: str) -> list[float]:
+        return [share for sample in side if (share := positive(sample.result.get(key)))]
+
+    return sum(log_ratio(shares(sides[1], key), shares(sides[0], key))
+               for key in ("client_cpu_pct", "server_cpu_pct"))
+
+
+def weigh_circumstances(row: Row, old: Point, new: Point, sides: list[list[Sample]],
+                        rules: Rules) -> float | None:
+    """Notes on the row what else could have moved it. Returns the distance to compare at."""
+    row.differences = setup_differences(old, new)
+    if (shared := mostly(old, "shared-core")) != mostly(new, "shared-core"):
+        row.differences.append(Difference("shared-core", shared, not shared))
+    least = None
+    if "core-distance" not in rules.ignored:
+        least = like_distance(row, sides)
+        row.drifts.append(distance_drift(sides, least))
+    if "preempted" not in rules.ignored and (mostly(old, "preempted") or mostly(new, "preempted")):
+        row.notes.append("preempted")
+        row.drifts.append(load_drift(sides))
+    row.differences = [each for each in row.differences if each.name not in rules.ignored]
+    return least
+
+
 def own_variance(point: Point) -> float:
     return max((number(result.get("ci95_pct")) or 0) / 200 for _, result in point.samples) ** 2
 
@@ -131,9 +179,7 @@ def measure(pair: Pair, rules: Rules) -> Row:
     sides = [samples_of(point, row.metric) if point else [] for point in (pair.old, pair.new)]
     least = None
     if pair.old and pair.new:
-        row.differences = [each for each in setup_differences(pair.old, pair.new)
-                           if each.name not in rules.ignored]
-        least = like_distance(row, sides, rules)
+        least = weigh_circumstances(row, pair.old, pair.new, sides, rules)
     old, new = (logarithms(side, row.metric, least) for side in sides)
     row.old, row.new = (math.exp(sum(logs) / len(logs)) if logs else None for logs in (old, new))
     row.processes = len(old), len(new)
@@ -144,7 +190,7 @@ def measure(pair: Pair, rules: Rules) -> Row:
     elif not row.old or not row.new:
         row.notes.append("no figure")
     else:
-        row.change = (row.new / row.old if row.metric == "mb_per_s" else row.old / row.new) - 1
+        row.speedup = row.new / row.old if row.metric == "mb_per_s" else row.old / row.new
         # One build has one spread, so pooling is exact in the case that must not raise an alarm.
         row.freedom = len(old) + len(new) - 2
         variance = sum(stats.mean_and_variance(logs)[1] * (len(logs) - 1)
@@ -159,14 +205,18 @@ def measure(pair: Pair, rules: Rules) -> Row:
 
 
 def judge(row: Row, points: int, threshold: float) -> None:
-    assert row.change is not None
+    assert row.speedup
     # Bonferroni's share of the error rate holds however the points are correlated.
     reach = row.error * stats.t_limit(ERROR_RATE / 2 / points, row.freedom)
-    low, high = ((1 + row.change) * math.exp(min(sign * reach, 100)) - 1 for sign in (-1, 1))
+    # The part of the change that is not the machine's lies between these.
+    least, most = (math.log(row.speedup) - sum(pick(drift, 0) for drift in row.drifts)
+                   for pick in (max, min))
+    low, least, most, high = (math.expm1(min(each, 100))
+                              for each in (least - reach, least, most, most + reach))
     row.interval = low, high
-    if high < 0 and row.change < -threshold:
+    if high < 0 and most < -threshold:
         row.verdict = "slower"
-    elif low > 0 and row.change > threshold:
+    elif low > 0 and least > threshold:
         row.verdict = "faster"
     elif -threshold <= low and high <= threshold:
         row.verdict = "same"

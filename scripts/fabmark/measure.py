@@ -1,15 +1,14 @@
 """fabmark measure, from its arguments to its exit status."""
 
 import contextlib
-import importlib
 import os
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import measure_options, measure_store
-from .errors import MOST_FAILURES, Interrupted, LaunchError, Unavailable, UsageError
+from . import measure_options, measure_store, report
+from .errors import MOST_FAILURES, Interrupted, LaunchError, Unavailable
 from .launcher import Launcher
 from .measure_jobs import Job, Site, is_unsupported
 from .measure_options import Settings
@@ -19,16 +18,6 @@ from .results import Process
 
 # After this many failures in a row, a point's other repeats would only cost their timeouts.
 PATIENCE = 2
-
-
-def check_report_modules() -> None:
-    for name in ("matplotlib", "jinja2"):
-        try:
-            importlib.import_module(name)
-        except ImportError as error:
-            raise UsageError(f"the report needs matplotlib and Jinja2 ({error}); install "
-                             "python3-matplotlib and python3-jinja2, or give --no-report and run "
-                             "'fabmark report' elsewhere") from error
 
 
 def interleave(points: list[list[Job]], repeats: int) -> Iterator[tuple[Job, int]]:
@@ -112,10 +101,9 @@ def show(lines: list[str]) -> None:
 
 def make_report(settings: Settings) -> None:
     folder = Path(settings.output)
-    importlib.import_module(".report", __package__).write(
-        results=[folder], output=folder / "report.html", title=settings.plan.title,
-        anonymous=settings.anonymous)
-    show([f"report: {folder / 'report.html'}"])
+    warnings = report.write(results=[folder], output=folder / "report.html",
+                            title=settings.plan.title, anonymous=settings.anonymous)
+    show([*warnings, f"report: {folder / 'report.html'}"])
 
 
 def main(arguments: list[str]) -> int:
@@ -128,14 +116,14 @@ def main(arguments: list[str]) -> int:
         stack.callback(console.progress, "")
         if not settings.list_only:
             if settings.with_report:
-                check_report_modules()
+                report.check_modules()
             stack.enter_context(measure_store.claim(settings.output))
         with Launcher(None, settings.ssh, settings.ports) as launcher:
             site = Site(settings, launcher, lambda text: console.show([text]))
             points = site.jobs()
             if settings.list_only:
                 for job, _ in interleave(points, 1):
-                    show([str(job), *(f"    {c}" for c in site.spell(job.variant, job.commands))])
+                    show([str(job), *(f"    {launcher.spell(each)}" for each in job.commands)])
                 return 0
             campaign = Campaign(site, console, points)
             campaign.run()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import results
 from .conform.judge import UNSUPPORTED
@@ -74,22 +74,20 @@ class Site:
         server, client = hosts
         address, own = self.settings.server_address, self.settings.client_address
         both = (*given("-p", variant.provider), *options.both, *JSON)
+
+        def on(host: Host, *more: str) -> Command:
+            return replace(host.command(program, *both, *more), environment=variant.environment)
+
         if server.is_local and client.is_local:
             if not (options.server or options.client or address or own):
-                return [client.command(program, *both, "--local")]
+                return [on(client, "--local")]
             address = address or server.address
-        return [server.command(program, *both, *options.server, *given("-s", address)),
-                client.command(program, *both, *options.client, *given("-s", own),
-                               address or server.address)]
-
-    def spell(self, variant: Variant, commands: list[Command]) -> list[str]:
-        self.launcher.environment = variant.environment
-        return [self.launcher.spell(command) for command in commands]
+        return [on(server, *options.server, *given("-s", address)),
+                on(client, *options.client, *given("-s", own), address or server.address)]
 
     def run(self, job: Job, repeat: int) -> Process:
         """The client's records with the plan's labels, and an `end` that speaks for both sides."""
         launcher, seconds = self.launcher, self.settings.seconds
-        launcher.environment = job.variant.environment
         sides = [launcher.run(job.commands[0], seconds)] if len(job.commands) == 1 \
             else launcher.run_pair(job.commands[0], job.commands[1], seconds)
         process = printed_by(sides[-1])
@@ -103,7 +101,7 @@ class Site:
         if error and NO_SUCH_PROVIDER in error:
             raise UsageError(error.replace("-p/--", ""))
         process.end = {"type": "end", "status": status, "error": error}
-        *server, client = self.spell(job.variant, [side.command for side in sides])
+        *server, client = (launcher.spell(side.command) for side in sides)
         (process.run or process.end)["plan"] = {
             "variant": job.variant.label, "point": job.name, "repeat": repeat,
             "commands": {"client": client, "server": server[0] if server else None},
@@ -112,7 +110,8 @@ class Site:
         return process
 
     def has_gpu(self, host: Host, variant: Variant) -> bool:
-        trial = host.command(TRIAL_PROGRAM, *TRIAL, *CUDA, "--stage", *JSON, "--local")
+        trial = replace(host.command(TRIAL_PROGRAM, *TRIAL, *CUDA, "--stage", *JSON, "--local"),
+                        environment=variant.environment)
         process = self.run(Job(variant, "", [trial]), 0)
         if process.failure:
             self.say(f"no GPU points on {host}: {process.failure}")
@@ -140,7 +139,6 @@ class Site:
         programs = sorted({point.program for point in plan.points or HOST_POINTS})
         beside = os.path.dirname(os.path.realpath(sys.argv[0]))
         directories = [variant.directory] if variant.directory else [beside, ""]
-        self.launcher.environment = variant.environment
         found = {name: self.launcher.host(name, programs, directories)
                  for name in dict.fromkeys((settings.server, settings.client))}
         hosts = [found[settings.server], found[settings.client]]
@@ -152,8 +150,8 @@ class Site:
                                      plan.options + point.options + variant.options)
             at = programs.index(point.program)
             # How ssh is called does not change the work.
-            here = [Command(Host(), command.argv) for command in commands]
-            identity = (self.spell(variant, here), list(found), [each[at:at + 1] for each in sums])
+            lines = [self.launcher.spell(replace(command, host=Host())) for command in commands]
+            identity = (lines, list(found), [each[at:at + 1] for each in sums])
             yield Job(variant, point.name, commands,
                       hashlib.sha256(ascii(identity).encode()).hexdigest()[:16])
 

@@ -5,7 +5,9 @@
         point.variant, point.program, point.work["size"], point.estimate("mb_per_s")
 """
 
+import contextlib
 import functools
+import gc
 import json
 import os
 import re
@@ -244,6 +246,18 @@ def without_echoes(processes: list[Process]) -> list[Process]:
     return [p for p in processes if p not in servers or figures(p) not in seen]
 
 
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """Records have no cycles, and searching them for some takes longer than parsing them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@without_collection()
 def read(paths: Sequence["str | os.PathLike[str]"]) -> Results:
     """Takes files and directories. Raises UsageError for one that holds no run at all."""
     files: dict[str, list[Process]] = {}
