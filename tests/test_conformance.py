@@ -17,7 +17,8 @@ def conform(tmp_path, arguments, environment=None):
     """The environment goes to the programs alone, as a sanitizer cannot be preloaded in Python."""
     exported = " ".join(f"-E {shlex.quote(f'{name}={value}')}"
                         for name, value in (environment or {}).items())
-    outcome = Process(f"fabmark conform -N --json {tmp_path}/json {exported} {arguments}").finish(600)
+    command = f"fabmark conform -N --json {tmp_path}/json {exported} {arguments}"
+    outcome = Process(command).finish(600)
     assert outcome.status == 0, outcome.out[outcome.out.find("Total Pass"):] + outcome.err
     (result,) = json.loads((tmp_path / "json").read_text())["runs"]
     return [(test["name"], case) for test in result["tests"] for case in test["cases"]]
@@ -54,7 +55,8 @@ def test_data_cases_run_on_device_memory(tmp_path):
 
 
 def test_every_program_is_in_a_set():
-    listed = {line.split()[0] for line in run("fabmark conform -t all --list").ok().out.splitlines()}
+    lines = run("fabmark conform -t all --list").ok().out.splitlines()
+    listed = {line.split()[0] for line in lines}
     sources = {path.stem for path in ROOT.glob("functional/*.c")}
     assert sources <= {name.removeprefix("fi_") for name in listed}
     assert all((BUILD / "bin" / name).exists() for name in listed)
