@@ -57,8 +57,9 @@ class Modelled:
                      for name in names.split()}
         survey = rig.Survey(time.monotonic(), "tcp", variables, [NODELAY], SIZES,
                             {"op": "write", "window": 64, "slots": 64, "settings": {"window": 64}})
+        commands = session.Commands(launcher.Host().command("model"))
         self.log = io.StringIO()
-        self.rig = rig.Rig(None, None, survey, output.Console(self.log))
+        self.rig = rig.Rig(None, commands, survey, output.Console(self.log))
         self.outcome = command.tune(self.rig, SIZES, 86400)
         self.text = files.rules(self.rig, self.outcome, "a\ntest")
         self.rules = [" ".join(line.split()) for line in self.text.splitlines()
@@ -78,7 +79,7 @@ def test_rules_cover_every_size_and_pin_the_slots(monkeypatch, tmp_path):
 
     tuned = Modelled(monkeypatch, model)
     assert tuned.rules == ["tcp write 0-1k window=512 slots=64", "tcp write 1025- poll-rest=1000"]
-    assert all(each["slots"] == "64" for each in tuned.asked if "window" in each)
+    assert all(each["slots"] == "64" for each in tuned.asked if each.get("window", "64") != "64")
     assert not tuned.outcome.environment
 
     path = tmp_path / "rules"
@@ -86,6 +87,12 @@ def test_rules_cover_every_size_and_pin_the_slots(monkeypatch, tmp_path):
     results = local(f"fi_rma_bw -p shm -S l:1,1024,1025 -I 1 -w 0 --rules {path}").ok().results
     assert [(each["window"], each["slots"], each["settings"]["poll-rest"]) for each in results] == [
         (512, 64, None), (512, 64, None), (64, 64, 1000)]
+
+
+def test_a_gain_that_needs_two_changes_is_found(monkeypatch):
+    tuned = Modelled(monkeypatch, lambda size, settings, _: 1 + (
+        size <= 1024 and (settings.get("window"), settings.get("poll-rest")) == ("4096", "300000")))
+    assert tuned.rules == ["tcp write 0-1k window=4096 slots=64 poll-rest=300000"]
 
 
 def test_what_the_user_set_is_left_alone(monkeypatch):

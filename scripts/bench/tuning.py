@@ -50,7 +50,8 @@ JOBS = [
     Job(Case("t", "fi_rma_bw", "shm", "-o write"), (100, 3000), (10000, 100000)),
     Job(Case("t", "fi_rma_bw", "tcp", "-o write"), (700,), (10000, 100000)),
     Job(Case("t", "fi_rma_bw", "tcp", "-o writedata", SMALL), (3000,), (100,), True),
-    Job(Case("t", "fi_rdm_tagged_bw", "tcp", "", SMALL, one_slot=True), (100,), (3000,), True),
+    # With a window of slots, where fabtests has the easier work of one buffer.
+    Job(Case("t", "fi_rdm_tagged_bw", "tcp", "", SMALL), (100,), (3000,), True),
 ]
 
 
@@ -60,8 +61,7 @@ class Tuned:
     def __init__(self, setup: Setup, job: Job, stem: Path) -> None:
         self.setup, self.case, self.rules = setup, job.case, f"{stem}.rules"
         self.program = tools.suites(setup, job.case)["fabmark"]
-        self.words = ["-p", job.case.provider, *job.case.flags.split(),
-                      *["--slots", "1"] * job.case.one_slot]
+        self.words = ["-p", job.case.provider, *job.case.flags.split()]
         # Four sizes need less than the default budget, and this script has five minutes.
         narrow = ["-S", f"l:{','.join(map(str, SMALL))}", "--budget", "25"] * job.against_fabtests
         began = time.monotonic()
@@ -88,7 +88,7 @@ class Tuned:
             for values in itertools.product(*GRID.values())
             # A knob may hold small messages back, which makes narrow windows take minutes.
             if not self.environment or values[0] not in (2, 8, 32))
-        slots = [] if self.case.one_slot else ["--slots", str(WINDOW)]
+        slots = ["--slots", str(WINDOW)]
         printed = output([str(self.program), *self.words, *slots, "-S", str(size), "--samples", "2",
                           "--local", "--interactive", "--format", "json"], script, self.environment)
         results = [each for each in map(json.loads, printed.splitlines()) if "mb_per_s" in each]

@@ -4,7 +4,7 @@ import errno
 import re
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import Error, Unavailable, UsageError
 from ..launcher import Launcher
@@ -21,6 +21,7 @@ DEFAULTS: Settings = frozenset()
 
 SAMPLE_SECONDS = 0.012
 MOST_PASSES = 3
+ROOM, WIDEST = 1024, 4096  # the window that a session has room for, unless it asks; and if it does
 DAY = 86400.0  # with its defaults, the program is left to notice a stall itself
 # A setting has stalled when it takes this long, and this many times as long as the defaults.
 STALL_SECONDS, STALL_FACTOR = 2.0, 20
@@ -105,6 +106,7 @@ class Rig:
         self.launcher, self.commands, self.survey, self.console = launcher, commands, found, console
         self.session: Session | None = None
         self.environment: Environment = ()
+        self.is_wide = False
         self.stage = ""
         self.began = found.began
         self.failed: set[tuple[Environment, int, Settings]] = set()
@@ -128,13 +130,22 @@ class Rig:
         slots = [("slots", str(self.survey.result["slots"]))] * ("window" in dict(settings))
         return in_order([*settings, *slots])
 
+    def _open(self, environment: Environment, is_wide: bool) -> Session:
+        """Not every provider has queues that deep, so only a session that needs them asks."""
+        self.environment, self.is_wide = environment, is_wide
+        room = ("-W", str(WIDEST), "--slots", str(self.survey.result["slots"])) * is_wide
+        client = self.commands.client.plus(*room)
+        return Session(self.launcher, replace(self.commands, client=client),
+                       {knob.name: knob.value for knob in environment})
+
     def _run(self, environment: Environment, size: int, settings: dict[str, str]) -> Record:
-        if environment != self.environment:
+        needs_room = int(settings.get("window", 0)) > ROOM
+        if environment != self.environment or needs_room > self.is_wide:
             self.restart()
-        self.environment = environment
         try:
-            self.session = self.session or Session(
-                self.launcher, self.commands, {knob.name: knob.value for knob in environment})
+            self.session = self.session or self._open(environment, needs_room)
+            if self.is_wide:
+                settings = {"window": str(self.survey.result["settings"]["window"]), **settings}
             if (provider := self.session.run["provider"]) != self.survey.provider:
                 raise Broken(f"the provider became {provider}")
             began = time.monotonic()

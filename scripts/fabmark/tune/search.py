@@ -5,19 +5,25 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from .rig import DEFAULTS, Environment, Rig, Settings, Survey
+from .rig import DEFAULTS, WIDEST, Environment, Rig, Settings, Survey
 from .samples import Sample, median_gain, pair_up
 
 # None is the program's default. The variables that matter most come first.
 CHOICES: dict[str, list[str | None]] = {
-    "window": ["1", "4", "16", "64", "256", "1024"],
+    "window": ["1", "4", "16", "64", "256", "1024", "4096"],
+    "poll-rest": [None, "0", "300", "1000", "3000", "30000"],
     "inject": [None, "0"],
-    "poll-rest": [None, "0", "300", "1000", "3000", "10000"],
     "use-fi-more": [None, "on"],
     "cq-batch": [None, "1", "8", "256"],
 }
-WIDEST = 1024  # what an interactive session has room for
 MOST_IN_FLIGHT = 64 << 20  # more would not help, and each pass lasts at least a window
+# Over sockets, small transfers merge into large packets while the receiver rests. Neither the
+# wide window nor the long rest does it alone.
+LONG_RESTS = {1024: (30_000, 100_000, 300_000), 4096: (100_000, 300_000)}
+LONGEST_REST = 1_000_000
+MERGED_UP_TO = 16 << 10
+# The closing check rests once for every lap of the slots.
+MOST_REST_IN_CHECK = 50_000_000
 # After each round of a race, those this far behind the leader drop out.
 MARGINS = (1.12, 1.06, 1.04, 1.03, 1.02, 1.0)
 CLEAR_LEAD = 1.1
@@ -97,6 +103,21 @@ class SizeSearch:
         widest = max(usual, min(WIDEST, MOST_IN_FLIGHT // max(1, self.size)))
         return [None if value == usual else str(value) for value in values if 1 <= value <= widest]
 
+    def neighbours(self, name: str) -> list[str | None]:
+        if name == "window":
+            return self.windows([self.window // 2, self.window * 2])
+        rest = int(dict(self.best).get(name, 0)) if name == "poll-rest" else 0
+        return [str(value) for value in (rest // 2, rest * 2) if 0 < value <= LONGEST_REST]
+
+    def leaps(self) -> list[Settings]:
+        survey = self.rig.survey
+        if self.size > MERGED_UP_TO or not {"tcp", "net"} & set(survey.provider.split(";")):
+            return []
+        return [changed(changed(self.best, "window", str(window)), "poll-rest", str(rest))
+                for window, rests in LONG_RESTS.items() for rest in rests
+                if survey.is_free("window")
+                and window // survey.result["slots"] * rest <= MOST_REST_IN_CHECK]
+
     def vary(self, name: str) -> bool:
         values = CHOICES[name]
         if name == "inject" and not self.injects and "inject" not in dict(self.best):
@@ -106,11 +127,11 @@ class SizeSearch:
             narrowest = self.window // 4 if self.environment else 1
             values = self.windows(int(value) for value in values
                                   if value and int(value) >= narrowest)
-        has_changed = self.race([changed(self.best, name, value) for value in values])
-        if name == "window" and time.monotonic() < self.deadline:
-            neighbours = self.window // 2, self.window * 2
+        has_changed = self.race([*(changed(self.best, name, value) for value in values),
+                                 *(self.leaps() if name == "poll-rest" else ())])
+        if time.monotonic() < self.deadline:
             has_changed |= self.race([changed(self.best, name, value)
-                                      for value in self.windows(neighbours)])
+                                      for value in self.neighbours(name)])
         return has_changed
 
     def descend(self, names: list[str]) -> None:
