@@ -18,7 +18,7 @@ from support import BUILD, ROOT, Process, local, wait_for
 
 sys.path.insert(0, str(ROOT / "scripts"))
 from fabmark import errors, launcher, output  # noqa: E402
-from fabmark.tune import command, files, knobs, options, rig, samples, session  # noqa: E402
+from fabmark.tune import command, files, knobs, options, rig, samples, search, session  # noqa: E402
 
 cluster = test_runner_ssh.cluster
 NODELAY = knobs.KNOBS[0]
@@ -29,7 +29,8 @@ BRIEF = "-S 64 -I 2 -w 0 --budget 1"
 class Modelled:
     """Tunes a program whose rate is model(size, settings, environment), with 1% of noise."""
 
-    def __init__(self, monkeypatch, model, given=(), distance=lambda: None, seed=1):
+    def __init__(self, monkeypatch, model, given=(), distance=lambda: None, seed=1,
+                 slots=("slots",)):
         noise, self.asked = random.Random(seed), []
         this = self
 
@@ -52,9 +53,9 @@ class Modelled:
             abandon = close
 
         monkeypatch.setattr(rig, "Session", Session)
-        names = "window inject poll-rest use-fi-more cq-batch samples iterations duration warmup"
+        names = [*search.CHOICES, "samples", "iterations", "duration", "warmup", *slots]
         variables = {name: {"settable": True, "source": "config" if name in given else "default"}
-                     for name in names.split()}
+                     for name in names}
         survey = rig.Survey(time.monotonic(), "tcp", variables, [NODELAY], SIZES,
                             {"op": "write", "window": 64, "slots": 64, "settings": {"window": 64}})
         commands = session.Commands(launcher.Host().command("model"))
@@ -93,6 +94,10 @@ def test_a_gain_that_needs_two_changes_is_found(monkeypatch):
     tuned = Modelled(monkeypatch, lambda size, settings, _: 1 + (
         size <= 1024 and (settings.get("window"), settings.get("poll-rest")) == ("4096", "300000")))
     assert tuned.rules == ["tcp write 0-1k window=4096 slots=64 poll-rest=300000"]
+
+
+def test_a_program_with_a_fixed_working_set_gets_no_slots(monkeypatch):
+    assert Modelled(monkeypatch, wide_when_small, slots=()).rules == ["tcp write 0-1k window=512"]
 
 
 def test_what_the_user_set_is_left_alone(monkeypatch):

@@ -69,6 +69,11 @@ class Survey:
     def is_latency(self) -> bool:
         return "p50_usec" in self.result
 
+    @property
+    def slots(self) -> list[tuple[str, str]]:
+        """The setting that holds the working set; none if the program's is fixed."""
+        return [("slots", str(self.result["slots"]))] if "slots" in self.variables else []
+
     def is_free(self, name: str) -> bool:
         """Whether the program takes it, and the user left it alone."""
         variable = self.variables.get(name)
@@ -127,18 +132,18 @@ class Rig:
 
     def pinned(self, settings: Settings) -> list[tuple[str, str]]:
         """The slots would follow the window, and a smaller working set is not the same work."""
-        slots = [("slots", str(self.survey.result["slots"]))] * ("window" in dict(settings))
-        return in_order([*settings, *slots])
+        return in_order([*settings, *(self.survey.slots if "window" in dict(settings) else ())])
 
     def _open(self, environment: Environment, is_wide: bool) -> Session:
         """Not every provider has queues that deep, so only a session that needs them asks."""
         self.environment, self.is_wide = environment, is_wide
-        room = ("-W", str(WIDEST), "--slots", str(self.survey.result["slots"])) * is_wide
-        client = self.commands.client.plus(*room)
+        room = ("-W", str(WIDEST), *(f"--{name}={value}" for name, value in self.survey.slots))
+        client = self.commands.client.plus(*(room if is_wide else ()))
         return Session(self.launcher, replace(self.commands, client=client),
                        {knob.name: knob.value for knob in environment})
 
-    def _run(self, environment: Environment, size: int, settings: dict[str, str]) -> Record:
+    def _run(self, environment: Environment, size: int, settings: dict[str, str],
+             seconds: float) -> Record:
         needs_room = int(settings.get("window", 0)) > ROOM
         if environment != self.environment or needs_room > self.is_wide:
             self.restart()
@@ -149,8 +154,7 @@ class Rig:
             if (provider := self.session.run["provider"]) != self.survey.provider:
                 raise Broken(f"the provider became {provider}")
             began = time.monotonic()
-            (result,) = self.session.measure({"size": str(size), **settings},
-                                             self.patience.get(size, DAY))
+            (result,) = self.session.measure({"size": str(size), **settings}, seconds)
         except Broken:
             self.abandon()
             raise
@@ -161,7 +165,7 @@ class Rig:
     def _calibrate(self, size: int) -> dict[str, str]:
         """Passes keep the length that the program gives them, since that shapes the figure."""
         brief = one_pass(self.survey.variables)
-        result = self._run(self.environment, size, brief)
+        result = self._run(self.environment, size, brief, DAY)
         if brief:
             brief["samples"] = str(min(MOST_PASSES, 1 + int(SAMPLE_SECONDS / result["seconds"])))
             if self.survey.is_free("warmup") and result["iterations"] <= result["slots"]:
@@ -181,7 +185,8 @@ class Rig:
                 if size not in self.brief:
                     self.brief[size] = self._calibrate(size)
                 result = self._run(environment, size,
-                                   {**self.brief[size], **dict(self.pinned(settings))})
+                                   {**self.brief[size], **dict(self.pinned(settings))},
+                                   self.patience[size] if what else DAY)
             except (Broken, Refused) as error:
                 if is_last and not what:
                     raise Broken(f"at size {spell_size(size)}: {error}") from error
