@@ -15,6 +15,7 @@ PROBES = 4
 # The mean gain that a knob needs after each round, to go on and in the end to be taken.
 HURDLES = (1.0, 1.02, 1.03)
 HOPELESS = 0.5
+LEAST_OF_KNOB = 0.9  # at any size; lenient, as few runs are noisy and confirmation is to come
 FEWEST_ROUNDS, MOST_ROUNDS = 5, 16
 
 
@@ -77,16 +78,16 @@ class KnobSearch:
         else:
             if not gains:
                 return "left out, as no two runs had the cores equally far apart"
-            # Noise must not cost a good knob its place; confirmation has the last word.
-            if all(median_gain(self.pairs(size, (), environment)) > 0.9 for size in self.probes):
+            if all(median_gain(self.pairs(size, (), environment)) > LEAST_OF_KNOB
+                   for size in self.probes):
                 self.taken = environment
         best, worst = max(gains, key=gains.__getitem__), min(gains, key=gains.__getitem__)
         figures = ", ".join(f"{gains[size]:.2f}x at {spell_size(size)}"
                             for size in dict.fromkeys((best, worst)))
         if self.taken == environment:
-            return f"promising ({figures})"
-        hint = "; it may pay if -S names fewer sizes" * (gains[best] > 1.3)
-        return f"left out ({figures}){hint}"
+            return f"promising (roughly {figures})"
+        hint = "; it may pay if -S names fewer sizes" * (gains[best] > 1.3 and gains[worst] <= LEAST_OF_KNOB)
+        return f"left out (roughly {figures}){hint}"
 
     def choose(self, deadline: float) -> Environment:
         for number, knob in enumerate(self.rig.survey.knobs):
