@@ -7,8 +7,6 @@ import pytest
 from support import BUILD, ROOT, Process, gpudirect, libfabric_version, needs_toolkit, run, strict
 
 PROVIDERS = ["shm", "tcp", "tcp;ofi_rxm", "sockets", "udp", "udp;ofi_rxd"]
-# Lines that differ from another only in what the same code has already met.
-REPEATS = "-e 'multi_ep.*threading,flood.*-U'"
 # The benchmarks have their own tests on the strict provider.
 BENCHMARKS = "-e 'pingpong,_bw'"
 
@@ -33,7 +31,7 @@ def test_the_quick_set_is_green(tmp_path, provider):
     if provider == "tcp;ofi_rxm" and libfabric_version() < (1, 18):
         pytest.skip("this libfabric's tcp is that, for all but connected endpoints")
     # ofi_rxd serves all but the datagram tests of udp.
-    narrowed = "-e '^(?!.*dgram|fi_mcast)'" if provider == "udp" else REPEATS
+    narrowed = "-e '^(?!.*dgram|fi_mcast)'" if provider == "udp" else ""
     cases = conform(tmp_path, f"-t quick,regression {narrowed} '{provider}'")
     assert len(passed(cases)) > (20 if provider == "udp" else 200)
     assert not [(name, case["name"]) for name, case in cases
@@ -42,14 +40,14 @@ def test_the_quick_set_is_green(tmp_path, provider):
 
 
 def test_every_case_obeys_the_mode_bits(tmp_path):
-    cases = conform(tmp_path, f"-t quick {REPEATS} {BENCHMARKS} tcp", strict(demand="all"))
+    cases = conform(tmp_path, f"-t quick {BENCHMARKS} tcp", strict(demand="all"))
     assert len(passed(cases)) > 200
 
 
 @needs_toolkit
 def test_data_cases_run_on_device_memory(tmp_path):
     others = "-e 'fi_msg_sockets,fi_cm_data,fi_mcast,fi_loopback,multi_ep.*-[AQ]'"
-    cases = conform(tmp_path, f"-t functional {REPEATS} {others} -L '-D cuda' -C '-D cuda' tcp",
+    cases = conform(tmp_path, f"-t functional {others} -L '-D cuda' -C '-D cuda' tcp",
                     gpudirect(demand="all"))
     assert len(passed(cases)) > 150
 
