@@ -86,7 +86,8 @@ class KnobSearch:
                             for size in dict.fromkeys((best, worst)))
         if self.taken == environment:
             return f"promising (roughly {figures})"
-        hint = "; it may pay if -S names fewer sizes" * (gains[best] > 1.3 and gains[worst] <= LEAST_OF_KNOB)
+        is_mixed = gains[best] > 1.3 and gains[worst] <= LEAST_OF_KNOB
+        hint = "; it may pay if -S names fewer sizes" * is_mixed
         return f"left out (roughly {figures}){hint}"
 
     def choose(self, deadline: float) -> Environment:
