@@ -1,5 +1,5 @@
 /* What options mean together. */
-#include "config/config.h"
+#include "config/options.h"
 
 #include <inttypes.h>
 
@@ -117,7 +117,7 @@ int config_complete(struct config *cfg, struct error *err)
 	bool streams = cfg->program->options & OPTS_WINDOW;
 
 	TRY(config_check(cfg, true, err));
-	if (!streams)
+	if (!option_named(cfg, "window"))
 		cfg->window = 1;
 	if (cfg->direction == UNSET)
 		cfg->direction = streams && (cfg->op == OP_WRITE || cfg->op == OP_READ)

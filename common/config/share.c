@@ -39,6 +39,13 @@ static int means_the_same(const struct option_row *row, struct config *cfg, cons
 
 int config_accept(struct config *cfg, json_t *offer, bool is_client, struct error *err)
 {
+	return config_accept_between(cfg, offer, (const char *[]){ "the server", "the client" },
+				     is_client, err);
+}
+
+int config_accept_between(struct config *cfg, json_t *offer, const char *const names[2], int side,
+			  struct error *err)
+{
 	char differences[sizeof(err->text) - 32] = "";
 	const char *name;
 	json_t *value;
@@ -61,10 +68,9 @@ int config_accept(struct config *cfg, json_t *offer, bool is_client, struct erro
 		TRY(means_the_same(row, cfg, theirs, &same, err));
 		if (same)
 			continue;
-		snprintf(difference, sizeof(difference),
-			 "%s is '%.60s' on the server and '%.60s' on the client",
-			 option_title(row).text, is_client ? theirs : ours,
-			 is_client ? ours : theirs);
+		snprintf(difference, sizeof(difference), "%s is '%.60s' on %s and '%.60s' on %s",
+			 option_title(row).text, side ? theirs : ours, names[0],
+			 side ? ours : theirs, names[1]);
 		text_join(differences, sizeof(differences), "; ", difference);
 	}
 	return differences[0] ? fail(err, STATUS_FAILED, "the peers disagree: %s", differences) : 0;

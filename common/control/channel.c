@@ -30,7 +30,6 @@ void channel_open(struct channel *ch, int fd, const char *peer, uint64_t timeout
 	struct timeval patience = { (time_t)div_up(timeout_ns, NS_PER_S), 0 };
 
 	*ch = (struct channel){ .fd = fd,
-				.peer = peer,
 				.err = err,
 				.timeout_ns = timeout_ns,
 				.spin_ns = SPIN_NS,
@@ -38,6 +37,7 @@ void channel_open(struct channel *ch, int fd, const char *peer, uint64_t timeout
 				.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				.inbox = must(malloc(INBOX_SIZE)),
 				.mail = json_array() };
+	snprintf(ch->peer, sizeof(ch->peer), "the %s", peer);
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 }
@@ -71,6 +71,21 @@ void channel_stop_for(struct channel *ch, const struct error *why)
 	pthread_mutex_unlock(&ch->lock);
 }
 
+struct channel *channels_stop_together(struct channel *channels, size_t count)
+{
+	struct channel *first = NULL;
+
+	/* A verdict does not change once `stopped` is set. */
+	for (struct channel *ch = channels; ch < channels + count; ch++)
+		if (ch->stopped && (!first || (first->verdict_is_whole && !ch->verdict_is_whole)))
+			first = ch;
+	for (struct channel *ch = channels; first && ch < channels + count; ch++) {
+		ch->passes_on = first->verdict_is_whole || first->verdict.status != EINTR;
+		channel_stop_for(ch, &first->verdict);
+	}
+	return first;
+}
+
 int channel_verdict(struct channel *ch, const char *waiting_for, struct error *err)
 {
 	pthread_mutex_lock(&ch->lock);
@@ -90,7 +105,7 @@ void channel_allow_for(struct channel *ch, uint64_t bytes)
 
 static void give_up_on_peer(struct channel *ch, const char *why)
 {
-	channel_stop(ch, EPROTO, "the %s sent %s", ch->peer, why);
+	channel_stop(ch, EPROTO, "%s sent %s", ch->peer, why);
 	ch->at_end = true;
 }
 
@@ -107,8 +122,11 @@ static void deliver(struct channel *ch, const char *text, size_t length)
 	} else if (!json_unpack(message, "{s:i,s:s}", "abort", &status, "reason", &reason)) {
 		struct error why = { 0 };
 
-		error_set(&why, status > 0 && status <= 125 ? status : STATUS_FAILED,
-			  "on the %s: %s", ch->peer, reason);
+		status = status > 0 && status <= 125 ? status : STATUS_FAILED;
+		if (json_is_true(json_object_get(message, "passed_on")))
+			error_set(&why, status, "%s", reason);
+		else
+			error_set(&why, status, "on %s: %s", ch->peer, reason);
 		channel_stop_for(ch, &why);
 	} else if (json_array_size(ch->mail) == MAIL_MAX) {
 		give_up_on_peer(ch, "too many control messages");
@@ -151,8 +169,8 @@ static bool pump(struct channel *ch)
 			ch->filled += (size_t)got;
 			deliver_whole_messages(ch);
 		} else if (!got || (errno != EAGAIN && errno != EINTR)) {
-			channel_stop(ch, ECONNRESET,
-				     "the %s went away (killed, crashed or cut off)", ch->peer);
+			channel_stop(ch, ECONNRESET, "%s went away (killed, crashed or cut off)",
+				     ch->peer);
 			ch->at_end = true;
 		}
 	}
@@ -234,9 +252,9 @@ int channel_receive(struct channel *ch, const char *type, json_t **body)
 
 	while (!(*body = take_mail(ch, &stopped))) {
 		if (stopped) {
-			char what[64];
+			char what[128];
 
-			snprintf(what, sizeof(what), "the %s's '%s' message", ch->peer, type);
+			snprintf(what, sizeof(what), "%s's '%s' message", ch->peer, type);
 			return channel_verdict(ch, what, ch->err);
 		}
 		if (ch->idle)
@@ -304,8 +322,8 @@ int channel_barrier(struct channel *ch, const char *type)
 
 int channel_malformed(struct channel *ch, const char *type)
 {
-	return fail(ch->err, EPROTO, "the %s sent something other than a valid '%s' message",
-		    ch->peer, type);
+	return fail(ch->err, EPROTO, "%s sent something other than a valid '%s' message", ch->peer,
+		    type);
 }
 
 bool channel_stops_soon(struct channel *ch)
@@ -320,7 +338,8 @@ bool channel_stops_soon(struct channel *ch)
 void channel_abort(struct channel *ch, const struct error *why)
 {
 	transmit(ch, "abort",
-		 json_pack("{s:i,s:o}", "abort", why->status, "reason", text_json(why->text)));
+		 json_pack("{s:i,s:o,s:b}", "abort", why->status, "reason", text_json(why->text),
+			   "passed_on", ch->passes_on));
 }
 
 void channel_hang_up(struct channel *ch)

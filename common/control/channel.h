@@ -19,7 +19,7 @@ struct channel {
 	atomic_bool active;  /* work advanced since the last heartbeat */
 
 	int fd;
-	const char *peer; /* "server" or "client" */
+	char peer[64]; /* "the server", "rank 3" */
 	struct error *err;
 	uint64_t timeout_ns;
 	_Atomic uint64_t allowance_ns;
@@ -37,10 +37,11 @@ struct channel {
 	json_t *mail;
 	bool heard, peer_active, at_end;
 	bool verdict_is_whole; /* it would not help to add what was being waited for */
+	atomic_bool passes_on; /* it is about another process, and names it */
 	struct error verdict;
 };
 
-/* Takes over the socket. */
+/* Takes over the socket. `peer` is "server" or "client". */
 void channel_open(struct channel *ch, int fd, const char *peer, uint64_t timeout_ns,
 		  struct error *err);
 
@@ -79,6 +80,12 @@ __attribute__((format(printf, 3, 4))) void channel_stop(struct channel *ch, int 
 
 /* The same with a failure of this side's that is complete as it stands. */
 void channel_stop_for(struct channel *ch, const struct error *why);
+
+/*
+ * For a process with several peers: once one channel has stopped, stops all for the same reason.
+ * Returns that channel, or NULL. A lost peer comes before a complaint, which may be its echo.
+ */
+struct channel *channels_stop_together(struct channel *channels, size_t count);
 
 /* Whether channel_receive would return a message at once. */
 bool channel_has_mail(struct channel *ch);

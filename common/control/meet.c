@@ -118,9 +118,15 @@ static int hear(struct listener *listener, size_t index)
 
 int listener_accept(struct listener *listener, int *fd, struct error *err)
 {
+	return listener_accept_until(listener, UINT64_MAX, fd, err);
+}
+
+int listener_accept_until(struct listener *listener, uint64_t deadline_ns, int *fd,
+			  struct error *err)
+{
 	int signals = signals_open();
 
-	for (*fd = -1; *fd < 0 && !signals_check(err);) {
+	for (*fd = -1; *fd < 0 && !signals_check(err) && now_ns() < deadline_ns;) {
 		struct pollfd fds[CALLERS_MAX + LISTENERS_MAX + 1];
 		size_t callers = listener->caller_count, count = 0;
 
@@ -129,7 +135,7 @@ int listener_accept(struct listener *listener, int *fd, struct error *err)
 		for (size_t i = 0; i < listener->socket_count; i++)
 			fds[count++] = (struct pollfd){ listener->sockets[i], POLLIN, 0 };
 		fds[count] = (struct pollfd){ signals, POLLIN, 0 };
-		poll(fds, count + 1, -1);
+		poll(fds, count + 1, deadline_ns == UINT64_MAX ? -1 : ms_until(deadline_ns));
 
 		/* Backwards, since hearing a caller can remove it. */
 		for (size_t i = callers; i-- > 0 && *fd < 0;)

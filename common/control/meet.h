@@ -26,6 +26,10 @@ int listener_open(struct listener *listener, const struct address_list *where, u
 /* Waits without limit for a real client, and drops every other caller. */
 int listener_accept(struct listener *listener, int *fd, struct error *err);
 
+/* The same until a deadline, at which `*fd` is -1. */
+int listener_accept_until(struct listener *listener, uint64_t deadline_ns, int *fd,
+			  struct error *err);
+
 /* Frees the port now, even if another thread or process still has the sockets open. */
 void listener_stop(struct listener *listener);
 

@@ -13,6 +13,7 @@
 struct vigil {
 	uint64_t silent, stalled, ignored, closing;
 	uint64_t before;
+	bool at_end;
 };
 
 /*
@@ -21,6 +22,9 @@ struct vigil {
  */
 bool vigil_keep(struct vigil *spans, struct channel *ch);
 
+/* The same for several peers, with a vigil each. Progress at any of them counts for all. */
+void vigil_keep_all(struct vigil *spans, struct channel *channels, size_t count);
+
 struct watch {
 	/* Both are called on the watch thread, which has only the descriptors of its start. */
 	void (*tick)(void *context); /* ten times a second */
@@ -28,12 +32,14 @@ struct watch {
 	void (*give_up)(void *context, const struct error *why);
 	void *context;
 
-	struct channel *channel;
+	struct channel *channel; /* the first of `count` */
+	size_t count;
 	pthread_t thread;
 	int quit_fd, signal_fd;
 };
 
 int watch_start(struct watch *watch, struct channel *channel);
+int watch_start_all(struct watch *watch, struct channel *channels, size_t count);
 
 /* Does nothing unless started. */
 void watch_end(struct watch *watch);

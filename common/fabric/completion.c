@@ -67,6 +67,8 @@ static inline int absorb(struct endpoint *ep, const struct fi_cq_data_entry *ent
 
 		if (pool_owns(&ep->receives, entry->op_context))
 			pool_release(&ep->receives, entry->op_context);
+		else if (!is_notice && ep->claim)
+			TRY(ep->claim(ep->claimant, entry));
 		else if (!is_notice && !entry->op_context && ep->sends.counter)
 			continue; /* ucx makes entries for counted operations too */
 		else if (!is_notice)

@@ -75,7 +75,7 @@ static int open_fabric(struct endpoint *ep, const struct endpoint_plan *plan)
 				 .patience = 1,
 				 .info = must(fi_dupinfo(plan->info)) };
 	TRY(required(fi_fabric(ep->info->fabric_attr, &ep->fabric, NULL), "fi_fabric", ep->err));
-	if (ep->cfg->endpoint != ENDPOINT_MSG && !ep->cfg->domain_eq)
+	if (ep->cfg->endpoint != ENDPOINT_MSG && !ep->cfg->domain_eq && !plan->has_events)
 		return 0;
 	return required(fi_eq_open(ep->fabric, &events, &ep->eq, NULL), "fi_eq_open", ep->err);
 }
@@ -87,9 +87,9 @@ int endpoint_open_unjoined(struct endpoint *ep, const struct endpoint_plan *plan
 	return get_name(ep, &ep->ep->fid, name);
 }
 
-static int insert(struct endpoint *ep, const struct name *name)
+int endpoint_insert(struct endpoint *ep, const struct name *name, fi_addr_t *address)
 {
-	int count = fi_av_insert(ep->av, name->bytes, 1, &ep->peer, 0, NULL);
+	int count = fi_av_insert(ep->av, name->bytes, 1, address, 0, NULL);
 
 	return count == 1 ? 0
 			  : endpoint_failed(ep, count < 0 ? count : -FI_EADDRNOTAVAIL,
@@ -108,7 +108,7 @@ int endpoint_join(struct endpoint *ep, const struct name *ours, bool is_client)
 		TRY(name_send(ep->channel, ours));
 	TRY(name_receive(ep->channel, &theirs));
 
-	int status = insert(ep, &theirs);
+	int status = endpoint_insert(ep, &theirs, &ep->peer);
 
 	if (!is_client)
 		TRY(name_send(ep->channel, ours));

@@ -106,11 +106,11 @@ static int open_receiver(struct endpoint *ep)
 	return bind_to(ep, ep->ep, &ep->receiver->fid, 0);
 }
 
-static int open_address_vector(struct endpoint *ep)
+static int open_address_vector(struct endpoint *ep, uint64_t addresses)
 {
 	const char *name = ep->cfg->av_name[0] ? ep->cfg->av_name : NULL;
 	struct fi_av_attr attr = { .type = ep->info->domain_attr->av_type,
-				   .count = 2,
+				   .count = max_u64(addresses, 2),
 				   .name = name };
 	int code = fi_av_open(ep->domain, &attr, &ep->av, NULL);
 
@@ -179,8 +179,10 @@ int endpoint_create(struct endpoint *ep, const struct endpoint_plan *plan)
 	ep->registrar =
 		(struct registrar){ ep->cfg, ep->info, ep->domain, ep->ep, ep->channel, ep->err };
 	TRY(open_receiver(ep));
-	TRY(ep->cfg->endpoint == ENDPOINT_MSG ? bind_to(ep, ep->ep, &ep->eq->fid, 0)
-					      : open_address_vector(ep));
+	if (ep->cfg->endpoint == ENDPOINT_MSG || plan->has_events)
+		TRY(bind_to(ep, ep->ep, &ep->eq->fid, 0));
+	if (ep->cfg->endpoint != ENDPOINT_MSG)
+		TRY(open_address_vector(ep, plan->addresses));
 	TRY(bind_queues(ep));
 #if HEADERS_AT_LEAST(1, 22)
 	if (ep->cfg->max_msg_size != UNSET)

@@ -88,6 +88,10 @@ struct endpoint {
 	size_t inject_max, inject_limit; /* the provider's, and that in force */
 	struct registrar registrar;
 	char shm_name[TEXT_MAX];
+
+	/* If set, takes the completions that are not of the pools above. */
+	int (*claim)(void *claimant, const struct fi_cq_data_entry *entry);
+	void *claimant;
 };
 
 struct endpoint_plan {
@@ -98,6 +102,8 @@ struct endpoint_plan {
 	bool is_client;
 	bool has_notices;         /* then receives cannot go by a counter */
 	uint64_t sends, receives; /* most outstanding */
+	uint64_t addresses;       /* in its address vector, if more than two */
+	bool has_events;          /* it needs an event queue though it has no connection */
 };
 
 /* Opens the endpoint and joins it to the peer's, which is being opened at the same time. */
@@ -107,6 +113,9 @@ int endpoint_open(struct endpoint *ep, const struct endpoint_plan *plan);
 int endpoint_open_unjoined(struct endpoint *ep, const struct endpoint_plan *plan,
 			   struct name *name);
 int endpoint_join(struct endpoint *ep, const struct name *ours, bool is_client);
+
+/* Puts a name in the address vector. */
+int endpoint_insert(struct endpoint *ep, const struct name *name, fi_addr_t *address);
 
 /*
  * Follows the variables in force, and lets this many operations be outstanding, up to those of the

@@ -44,7 +44,7 @@ ALWAYS_INLINE ssize_t post_plain(const struct flow *f, enum verb verb, size_t of
 	case VERB_SEND:
 		return fi_send(ep->ep, local, f->length, f->descriptor, ep->peer, context);
 	case VERB_TAGGED_SEND:
-		return fi_tsend(ep->ep, local, f->length, f->descriptor, ep->peer, TAG, context);
+		return fi_tsend(ep->ep, local, f->length, f->descriptor, ep->peer, f->tag, context);
 	case VERB_ATOMIC:
 		return fi_atomic(ep->ep, local, f->elements, f->descriptor, ep->peer,
 				 f->address + offset, f->key, f->datatype, FI_SUM, context);
@@ -61,8 +61,8 @@ ALWAYS_INLINE ssize_t post_plain(const struct flow *f, enum verb verb, size_t of
 		return fi_recv(ep->receiver, local, f->length, f->descriptor, FI_ADDR_UNSPEC,
 			       context);
 	default:
-		return fi_trecv(ep->receiver, local, f->length, f->descriptor, FI_ADDR_UNSPEC, TAG,
-				0, context);
+		return fi_trecv(ep->receiver, local, f->length, f->descriptor, FI_ADDR_UNSPEC,
+				f->tag, 0, context);
 	}
 }
 
@@ -85,7 +85,7 @@ ALWAYS_INLINE ssize_t post_inject(const struct flow *f, enum verb verb, size_t o
 	case VERB_SEND:
 		return fi_inject(ep->ep, local, f->length, ep->peer);
 	default:
-		return fi_tinject(ep->ep, local, f->length, ep->peer, TAG);
+		return fi_tinject(ep->ep, local, f->length, ep->peer, f->tag);
 	}
 }
 
@@ -134,7 +134,7 @@ ALWAYS_INLINE ssize_t post_flagged(const struct flow *f, enum verb verb, size_t 
 					&op->remote, 1,
 					context,     cq_data_of(ep, transfer) };
 	const struct fi_msg plain = { &op->local, &op->descriptor, 1, ep->peer, context, 0 };
-	const struct fi_msg_tagged tagged = { &op->local, &op->descriptor, 1, ep->peer, TAG,
+	const struct fi_msg_tagged tagged = { &op->local, &op->descriptor, 1, ep->peer, f->tag,
 					      0,          context,         0 };
 
 	switch (verb) {
@@ -316,6 +316,7 @@ void flow_init(struct flow *flow, struct endpoint *ep, const struct flow_plan *p
 		.ep = ep,
 		.verb = plan->verb,
 		.per_operation = 1,
+		.tag = TAG,
 		.injects = injects,
 		.local = plan->local->buffer.wire + slots->headroom - prefix,
 		.length = length,

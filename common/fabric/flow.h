@@ -30,7 +30,7 @@ struct flow {
 	size_t length, offset, stride, span;
 	void *descriptor;
 	uint64_t address, key;
-	uint64_t flags;
+	uint64_t flags, tag;
 	enum fi_datatype datatype;
 	size_t elements;
 	enum verb verb;

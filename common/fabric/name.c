@@ -12,22 +12,31 @@ int name_of(struct fid *object, struct name *name, struct error *err)
 	return required(fi_getname(object, name->bytes, &name->size), "fi_getname", err);
 }
 
+json_t *name_json(const struct name *name)
+{
+	return hex_json(name->bytes, name->size);
+}
+
+bool name_read(struct name *name, json_t *json)
+{
+	memset(name, 0, sizeof(*name));
+	return json_is_string(json) &&
+	       hex_decode(json_string_value(json), name->bytes, NAME_MAX_BYTES, &name->size) &&
+	       name->size;
+}
+
 int name_send(struct channel *ch, const struct name *name)
 {
-	return channel_send(ch, "name",
-			    json_pack("{s:o}", "name", hex_json(name->bytes, name->size)));
+	return channel_send(ch, "name", json_pack("{s:o}", "name", name_json(name)));
 }
 
 int name_receive(struct channel *ch, struct name *name)
 {
-	const char *hex;
 	json_t *body;
 
-	memset(name, 0, sizeof(*name));
 	TRY(channel_receive(ch, "name", &body));
 
-	bool valid = !json_unpack(body, "{s:s}", "name", &hex) &&
-		     hex_decode(hex, name->bytes, NAME_MAX_BYTES, &name->size) && name->size;
+	bool valid = name_read(name, json_object_get(body, "name"));
 
 	json_decref(body);
 	return valid ? 0 : channel_malformed(ch, "name");

@@ -14,6 +14,9 @@ struct name {
 };
 
 int name_of(struct fid *object, struct name *name, struct error *err);
+json_t *name_json(const struct name *name);
+bool name_read(struct name *name, json_t *json);
+
 int name_send(struct channel *ch, const struct name *name);
 int name_receive(struct channel *ch, struct name *name);
 

@@ -128,7 +128,7 @@ int region_unregister(struct region *region)
 	return code;
 }
 
-static int describe(struct registrar *at, const struct region *region, json_t **description)
+int region_describe(struct registrar *at, const struct region *region, json_t **description)
 {
 	int mode = at->info->domain_attr->mr_mode;
 	uint64_t address = mode & FI_MR_VIRT_ADDR ? (uintptr_t)region->buffer.wire : 0;
@@ -149,23 +149,16 @@ static int describe(struct registrar *at, const struct region *region, json_t **
 	return 0;
 }
 
-int region_exchange(struct registrar *at, const struct region *ours, struct remote_region *theirs)
+int region_import(struct registrar *at, json_t *description, struct remote_region *theirs)
 {
 	json_int_t address = 0, key = 0, raw_base = 0;
 	uint8_t raw[RAW_KEY_MAX] = { 0 };
 	size_t raw_size = 0;
-	json_t *description, *reply;
 	const char *hex;
 
-	TRY(describe(at, ours, &description));
-	TRY(channel_exchange(at->channel, "region", description, &reply));
-
-	bool valid = !json_unpack(reply, "{s:I,s:I,s:I,s:s}", "address", &address, "key", &key,
-				  "raw_base", &raw_base, "raw_key", &hex) &&
-		     hex_decode(hex, raw, sizeof(raw), &raw_size);
-
-	json_decref(reply);
-	if (!valid)
+	if (json_unpack(description, "{s:I,s:I,s:I,s:s}", "address", &address, "key", &key,
+			"raw_base", &raw_base, "raw_key", &hex) ||
+	    !hex_decode(hex, raw, sizeof(raw), &raw_size))
 		return channel_malformed(at->channel, "region");
 	*theirs = (struct remote_region){ (uint64_t)address, (uint64_t)key, false };
 	if (raw_size)
@@ -174,6 +167,19 @@ int region_exchange(struct registrar *at, const struct region *ours, struct remo
 			     "fi_mr_map_raw", at->err));
 	theirs->is_mapped = raw_size;
 	return 0;
+}
+
+int region_exchange(struct registrar *at, const struct region *ours, struct remote_region *theirs)
+{
+	json_t *description, *reply;
+
+	TRY(region_describe(at, ours, &description));
+	TRY(channel_exchange(at->channel, "region", description, &reply));
+
+	int status = region_import(at, reply, theirs);
+
+	json_decref(reply);
+	return status;
 }
 
 void region_forget(struct registrar *at, struct remote_region *remote)

@@ -42,6 +42,10 @@ void region_free(struct region *region);
 
 /* Tells the peer how to reach `ours`, which may be unregistered, and learns the same of it. */
 int region_exchange(struct registrar *at, const struct region *ours, struct remote_region *theirs);
+
+/* Its two halves, for a region that several peers reach. */
+int region_describe(struct registrar *at, const struct region *region, json_t **description);
+int region_import(struct registrar *at, json_t *description, struct remote_region *theirs);
 void region_forget(struct registrar *at, struct remote_region *remote);
 
 /* Whether regions have to be closed before the endpoint, and not after it. */

@@ -34,7 +34,7 @@ uint64_t thread_queued_ns(void)
 	return strtoull(rest, NULL, 10);
 }
 
-static struct usage usage_now(void)
+struct usage usage_now(void)
 {
 	return (struct usage){ .queued_ns = thread_queued_ns(),
 			       .wall_ns = now_ns(),

@@ -27,6 +27,9 @@ int meter_await_server(struct link *link);
 int meter_stop(struct meter *meter, struct session *s, const struct pass *pass,
 	       struct timing timing, bool is_warmup);
 
+/* The clocks whose differences make a usage. */
+struct usage usage_now(void);
+
 /* For how long the calling thread has been ready to run but kept from a core. */
 uint64_t thread_queued_ns(void);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -112,20 +113,27 @@ int report_start_file(struct report *report, struct error *err)
 	return 0;
 }
 
+int report_record(struct report *report, json_t *record, struct error *err)
+{
+	bool is_result = !strcmp(json_string_value(json_object_get(record, "type")), "result");
+
+	TRY(publish(report, record, true, err));
+	report->results += is_result;
+	return 0;
+}
+
 int report_run(struct report *report, const struct session *s, char **argv)
 {
 	if (report->silent)
 		return 0;
 	summarise(s);
 	TRY(report_start_file(report, s->err));
-	return publish(report, run_record(s, argv), true, s->err);
+	return report_record(report, run_record(s, argv), s->err);
 }
 
 int report_result(struct report *report, const struct session *s, const struct result *result)
 {
-	TRY(publish(report, result_record(result, s), true, s->err));
-	report->results++;
-	return 0;
+	return report_record(report, result_record(result, s), s->err);
 }
 
 int report_reply(struct report *report, json_t *record, struct error *err)

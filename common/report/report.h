@@ -41,6 +41,9 @@ int report_run(struct report *report, const struct session *s, char **argv);
 
 int report_result(struct report *report, const struct session *s, const struct result *result);
 
+/* A run or result record that the caller has made. Gives up the reference to it. */
+int report_record(struct report *report, json_t *record, struct error *err);
+
 /* An answer to a command, on stdout only. Gives up the reference to `record`. */
 int report_reply(struct report *report, json_t *record, struct error *err);
 
