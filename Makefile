@@ -18,6 +18,10 @@ CUDA_HOME ?= $(patsubst %/include/cuda_runtime_api.h,%,$(firstword \
 	$(wildcard $(addsuffix /include/cuda_runtime_api.h,/usr/local/cuda /opt/cuda /usr))))
 CUDA_FLAGS := $(if $(CUDA_HOME),-DHAVE_CUDA -idirafter $(CUDA_HOME)/include)
 
+# Only the multinode programs link PMIx; an empty PMIX leaves it out.
+PMIX ?= $(shell $(PKG_CONFIG) --exists pmix 2>/dev/null && echo pmix)
+PMIX_FLAGS := $(if $(PMIX),-DHAVE_PMIX $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PMIX))))
+
 PACKAGES := libfabric jansson hwloc
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-missing-field-initializers
@@ -56,6 +60,9 @@ $(BUILD)/obj/%.o: %.c Makefile | libraries
 # Filling and checking run at the speed of memory only if vectorised.
 $(BUILD)/obj/common/base/pattern.o: override CFLAGS += -O3
 $(BUILD)/obj/tests/strict/%.o $(BUILD)/obj/tests/cuda/%.o: override CFLAGS += -fPIC
+
+$(BUILD)/obj/common/cluster/launcher.o: override CPPFLAGS += $(PMIX_FLAGS)
+$(BUILD)/bin/fi_multinode $(BUILD)/bin/fi_multinode_coll: LIBS += $(if $(PMIX),$(shell $(PKG_CONFIG) --libs $(PMIX)))
 
 $(BUILD)/obj/common/conform/known.o: functional/known-failures.jsonl
 
@@ -137,7 +144,7 @@ check-gpu: all
 	$(PYTHON) scripts/gpu/check.py --bin $(BUILD)/bin $(GPU_FLAGS)
 
 lint: | libraries
-	@PYTHON=$(PYTHON) scripts/lint $(LANGUAGE) $(WARNINGS)
+	@PYTHON=$(PYTHON) scripts/lint $(LANGUAGE) $(PMIX_FLAGS) $(WARNINGS)
 
 bench: all $(BARE_LOOP)
 	$(PYTHON) scripts/bench/bench.py --bin $(BUILD)/bin --bare $(BARE_LOOP) $(BENCH_FLAGS)

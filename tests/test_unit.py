@@ -7,7 +7,7 @@ import pytest
 from support import BUILD, ROOT
 
 LAYERS = ["base", "config", "control", "memory", "fabric", "session", "report", "harness",
-          "conform"]
+          "cluster", "conform"]
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("tests/unit/test_*.c")))

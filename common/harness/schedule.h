@@ -11,6 +11,13 @@ enum phase {
 	PHASE_COUNT
 };
 
+static inline const char *phase_name(enum phase phase)
+{
+	static const char *const names[PHASE_COUNT] = { "warming up", "measuring", "checking" };
+
+	return names[phase];
+}
+
 #define ITERATIONS_MAX UINT64_C(1000000000000)
 
 struct step {

@@ -29,7 +29,6 @@ static int agree_on_step(struct session *s, const struct schedule *schedule,
 static void announce(struct report *report, const struct session *s, uint64_t index,
 		     struct step step)
 {
-	static const char *const phases[PHASE_COUNT] = { "warming up", "measuring", "checking" };
 	const struct config *cfg = s->cfg;
 	bool one_pass =
 		cfg->iterations != UNSET && cfg->samples == UNSET && cfg->duration_ns == UNSET;
@@ -37,7 +36,7 @@ static void announce(struct report *report, const struct session *s, uint64_t in
 	report_activity(
 		report,
 		&(struct activity){
-			.phase = phases[step.phase],
+			.phase = phase_name(step.phase),
 			.size = s->sizes.bytes[index],
 			.size_number = index + 1,
 			.size_count = s->sizes.count,

@@ -103,6 +103,19 @@ static void print_table_head(FILE *out, json_t *result)
 	fputs("  flags\n", out);
 }
 
+/* Of a multinode result, as "2>3 (11.80 MB/s)"; empty if it has no pairs. */
+static struct flag_text slowest_text(json_t *result)
+{
+	json_t *pair = json_object_get(result, "slowest");
+	struct flag_text slowest = { "" };
+
+	if (json_is_object(pair))
+		snprintf(slowest.text, sizeof(slowest.text), "%.0f>%.0f (%s MB/s)",
+			 number(pair, "from"), number(pair, "to"),
+			 label_figure(number(pair, "mb_per_s")).text);
+	return slowest;
+}
+
 static void print_table_row(FILE *out, json_t *result)
 {
 	struct flag_text flags = flag_text(result);
@@ -129,6 +142,10 @@ static void print_table_row(FILE *out, json_t *result)
 				json_number_value(value));
 	}
 	print_settings(out, result, false, "  ");
+	if (json_object_get(result, "pattern"))
+		fprintf(out, "  pattern=%s", json_string_value(json_object_get(result, "pattern")));
+	if (slowest_text(result).text[0])
+		fprintf(out, " slowest=%s", slowest_text(result).text);
 	fprintf(out, "%s%s\n", flags.text[0] ? "  " : "", flags.text);
 }
 
@@ -159,6 +176,7 @@ static void print_yaml_head(FILE *out, json_t *run)
 
 static void print_yaml_row(FILE *out, json_t *result)
 {
+	static const char *const of_ranks[] = { "pattern", "ranks", "slowest" };
 	struct column column;
 
 	fprintf(out,
@@ -178,6 +196,11 @@ static void print_yaml_row(FILE *out, json_t *result)
 	if (json_array_size(json_object_get(result, "varied"))) {
 		fputs(", settings: ", out);
 		json_dumpf(json_object_get(result, "settings"), out, JSON_REAL_PRECISION(12));
+	}
+	for (size_t i = 0; json_object_get(result, "pattern") && i < LENGTH(of_ranks); i++) {
+		fprintf(out, ", %s: ", of_ranks[i]);
+		json_dumpf(json_object_get(result, of_ranks[i]), out,
+			   JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
 	}
 	fputs(", flags: ", out);
 	json_dumpf(json_object_get(result, "flags"), out, 0);
@@ -201,12 +224,14 @@ static void print_csv_line(FILE *out, json_t *result, bool keys)
 	json_t *value;
 
 	json_object_foreach (result, key, value) {
-		if (text_among(key, "type|passes|varied|distribution"))
+		if (text_among(key, "type|passes|varied|distribution|pairs"))
 			continue;
 		fputs(separator, out);
 		separator = ",";
 		if (keys)
 			fputs(key, out);
+		else if (!strcmp(key, "slowest"))
+			fputs(slowest_text(result).text, out);
 		else if (json_is_object(value))
 			print_settings(out, result, true, "");
 		else if (json_is_array(value))
