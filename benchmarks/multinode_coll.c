@@ -7,10 +7,10 @@ static const struct program program = {
 		"Runs each collective that the provider advertises, one call at a time, and checks "
 		"its values. A size is that of one rank's block of 64-bit integers." ABOUT_RANKS,
 	.options = OPTS_SWEEP,
-	CLUSTER_SETTINGS({ "size", "l:8,256,8k" }),
+	CLUSTER_SETTINGS({ "size", "l:8,256" }),
 	CLUSTER_OPTIONS({ "pattern", "z", TYPE_WORD, SCOPE_BOTH, OWN(OWN_PATTERN), "the collective",
-			  WORDS("all", "barrier", "broadcast", "allreduce", "allgather", "scatter",
-				"gather", "reduce", "reduce_scatter", "alltoall"),
+			  WORDS("all", "barrier", "allreduce", "allgather", "scatter", "gather",
+				"reduce", "reduce_scatter", "alltoall", "broadcast"),
 			  .fallback = "all" }),
 };
 

@@ -23,7 +23,6 @@ static const struct kind {
 	bool sums;
 } kinds[] = {
 	{ FI_BARRIER },
-	{ FI_BROADCAST, .root_gives = true },
 	{ FI_ALLREDUCE, .sums = true },
 	{ FI_ALLGATHER, .collects = true },
 	{ FI_SCATTER, .root_gives = true, .deals = true },
@@ -31,6 +30,8 @@ static const struct kind {
 	{ FI_REDUCE, .root_gets = true, .sums = true },
 	{ FI_REDUCE_SCATTER, .deals = true, .sums = true },
 	{ FI_ALLTOALL, .deals = true, .collects = true },
+	/* Last, since ofi_rxm's can fail, and a failure ends the run. */
+	{ FI_BROADCAST, .root_gives = true },
 };
 
 struct group {
@@ -361,8 +362,9 @@ static void annotate(const struct job *job, json_t *all, json_t *record)
 						 json_sprintf("fi_%s", g->name.text)));
 	json_array_foreach (all, rank, ns)
 		if (job->cfg->own[OWN_TIMING].flag)
-			say("%s, size %s, rank %zu: %s usec", g->name.text, label_size(g->size).text,
-			    rank, label_figure(json_number_value(ns) / 1e3 / iterations).text);
+			say("%s, size %s, rank %zu: %s usec", g->name.text,
+			    label_size(g->size).text, rank,
+			    label_figure(json_number_value(ns) / 1e3 / iterations).text);
 }
 
 static void leave(struct job *job)

@@ -107,6 +107,12 @@ def describe(number: int) -> str:
     return (number < signal.NSIG and signal.strsignal(number)) or "unknown"
 
 
+def roles(accounts: list[Account]) -> list[str]:
+    if len(accounts) > 2:
+        return [f"process {number}" for number in range(1, len(accounts) + 1)]
+    return ["server", "client"]
+
+
 def whole_case(accounts: list[Account], seconds: float) -> Case:
     """The command as one case."""
     endings = [account.ending(seconds) for account in accounts]
@@ -115,11 +121,11 @@ def whole_case(accounts: list[Account], seconds: float) -> Case:
     reason = endings[0][1]
     if len(set(endings)) > 1:
         reason = "; ".join(f"{role}: {why or what}"
-                           for role, (what, why) in zip(("server", "client"), endings))
+                           for role, (what, why) in zip(roles(accounts), endings))
     # With --local, a benchmark's client outlives a server that crashes, and reports it.
     if result == "fail" and "the local server ended by signal" in (reason or ""):
         result = "crash"
-    run = next(iter(accounts[-1].records("run")), None)
+    run = next((run for each in reversed(accounts) for run in each.records("run")), None)
     return Case(WHOLE, result, reason, provider=text_in(run, "provider"),
                 libfabric=text_in(run, "hosts", "client", "libfabric"))
 

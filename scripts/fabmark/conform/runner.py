@@ -13,6 +13,7 @@ from .results import BROKEN, WHOLE, Case, Row, Transcript
 from .sets import TAKE_DELIVERY_COMPLETE, Kind, Test
 
 PROBE = "fi_dom_test"
+RANKS = 3
 JSON = ("--format", "json")
 GDB = ("/bin/sh", "-c", text_of("conform/gdb.sh"), "gdb.sh")
 
@@ -78,6 +79,16 @@ class Runner:
             more += ["--known-failures", settings.known_failures]
         return more + (["--strict"] if settings.strict else [])
 
+    def launch_ranks(self, rank: Command) -> list[Side]:
+        if self.settings.is_forked:
+            return [self.launcher.run(rank.plus("--local"), self.settings.seconds)]
+        if not names_ports(self.settings):
+            rank = rank.plus("-B", str(next(self.launcher.ports_to_try(self.server))))
+        sides = self.launcher.run_together([rank.plus("-s", self.server_address)] * RANKS,
+                                           self.settings.seconds)
+        # Any of them can have become rank 0, which prints the results.
+        return sorted(sides, key=lambda side: -len(side.stdout))
+
     def launch(self, test: Test, provider: str) -> list[Side]:
         settings, launcher = self.settings, self.launcher
 
@@ -85,6 +96,8 @@ class Runner:
             command = host.command(*self.words(test), "-p", provider, *self.additions(test), *JSON)
             return Command(host, (*(GDB if settings.gdb else ()), *command.argv, *more))
 
+        if test.kind == Kind.RANKS:
+            return self.launch_ranks(on(self.server, "-n", str(RANKS), *settings.server_arguments))
         if test.kind != Kind.PAIR:
             return [launcher.run(on(self.server), settings.seconds)]
         if settings.is_forked:
@@ -138,7 +151,7 @@ class Runner:
         for case in cases:
             if case.fails or case.result in BROKEN:
                 case.reproduce = self.reproduction(case, sides)
-        is_forked = test.kind == Kind.PAIR and self.settings.is_forked
+        is_forked = test.kind in (Kind.PAIR, Kind.RANKS) and self.settings.is_forked
         return Row(test, title, cases, started, seconds, [
             Transcript(role, self.launcher.spell(self.bare(each.side)), each.status, each.output())
-            for role, each in zip(["local"] if is_forked else ["server", "client"], accounts)])
+            for role, each in zip(["local"] if is_forked else judge.roles(accounts), accounts)])

@@ -8,8 +8,9 @@ from ..errors import UsageError
 
 BENCHMARKS = {
     "fi_msg_pingpong", "fi_msg_bw", "fi_rma_bw", "fi_rdm_cntr_pingpong", "fi_rdm_pingpong",
-    "fi_rdm_tagged_pingpong", "fi_rdm_tagged_bw", "fi_dgram_pingpong", "fi_rdm_bw_mt"}
-TAKE_DELIVERY_COMPLETE = BENCHMARKS - {"fi_dgram_pingpong"} | {
+    "fi_rdm_tagged_pingpong", "fi_rdm_tagged_bw", "fi_dgram_pingpong", "fi_rdm_bw_mt",
+    "fi_multinode", "fi_multinode_coll"}
+TAKE_DELIVERY_COMPLETE = BENCHMARKS - {"fi_dgram_pingpong", "fi_multinode_coll"} | {
     "fi_rdm", "fi_flood", "fi_rdm_atomic", "fi_rdm_multi_client", "fi_unexpected_msg"}
 
 
@@ -17,6 +18,7 @@ class Kind(Enum):
     PAIR = auto()
     SINGLE = auto()
     NEGATIVE = auto()  # one process, which must refuse a host that does not exist
+    RANKS = auto()  # several alike, on the server
 
 
 @dataclass(frozen=True)
@@ -111,12 +113,13 @@ SETS = {
     "short": [(SHORT, Kind.PAIR)],
     "standard": [(STANDARD, Kind.PAIR)],
     "threaded": [("fi_rdm_bw_mt -n {8,16,32} {,-g}", Kind.PAIR)],
+    "multinode": [("fi_multinode{ -x msg, -x rma,_coll}", Kind.RANKS)],
 }
 GROUPS = {
     "quick": ["unit", "functional", "short"],
-    "all": ["unit", "regression", "functional", "standard", "threaded"],
+    "all": ["unit", "regression", "functional", "standard", "threaded", "multinode"],
 }
-ABSENT = {"complex": "fi_ubertest", "multinode": "fi_multinode and fi_multinode_coll"}
+ABSENT = {"complex": "fi_ubertest"}
 
 
 def tests_of(name: str) -> list[Test]:
