@@ -252,7 +252,9 @@ def test_a_rank_that_freezes_under_mpirun(tmp_path):
     job.finish().failed(110, "no sign of life from rank 1")
 
 
-def test_the_runner_starts_three_ranks():
-    outcome = run(f"fabmark conform -t multinode -L '{BRIEF}' -s 127.0.0.1 shm").ok()
+def test_the_runner_starts_three_ranks(tmp_path):
+    outcome = run(f"fabmark conform -t multinode -L '{BRIEF}' "
+                  f"-s 127.0.0.1 --json {tmp_path}/r shm").ok()
+    assert "process 3" in (tmp_path / "r").read_text()
     assert rows(outcome) == {"fi_multinode -x msg": "Pass", "fi_multinode -x rma": "Pass",
                              "fi_multinode_coll": "Notrun"}

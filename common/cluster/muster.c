@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arith.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "config/share.h"
@@ -153,33 +152,44 @@ static void number(struct roll *roll)
 	team->channels = sorted;
 }
 
-static bool agree_on(json_t *one, json_t *other, const char *key)
+/* The first rank that showed this, which may be `rank` itself. Gives up `key`. */
+static unsigned first_with(json_t *seen, json_t *key, unsigned rank)
 {
-	json_t *value = json_object_get(one, key);
+	const char *text = json_string_value(key);
 
-	return !json_is_null(value) && json_equal(value, json_object_get(other, key));
+	if (text && !json_object_get(seen, text))
+		json_object_set_new(seen, text, json_integer(rank));
+	rank = text ? (unsigned)json_integer_value(json_object_get(seen, text)) : rank;
+	json_decref(key);
+	return rank;
 }
 
-static struct seat seat_of(json_t *hellos, unsigned rank)
+static struct seat *seats_for(json_t *hellos, unsigned size)
 {
-	json_t *own = json_array_get(hellos, rank), *other;
-	struct seat seat = { .host = rank, .is_scout = rank > 0 };
-	cpu_set_t cores, theirs;
-	size_t i;
+	struct seat *seats = must(calloc(size, sizeof(*seats)));
+	cpu_set_t *cores = must(calloc(size, sizeof(*cores))), own;
+	json_t *seen = json_object();
 
-	CPU_ZERO(&cores);
-	json_array_foreach (hellos, i, other) {
-		if (i != rank && !agree_on(own, other, "identity"))
-			continue;
-		seat.host = (unsigned)min_u64(seat.host, i);
-		seat.index += i < rank;
-		seat.neighbours++;
-		seat.is_scout &= rank == 1 || i >= rank || !agree_on(own, other, "network");
-		placement_read_cores(json_object_get(other, "cores"), &theirs);
-		CPU_OR(&cores, &cores, &theirs);
+	for (unsigned rank = 0; rank < size; rank++) {
+		json_t *hello = json_array_get(hellos, rank),
+		       *identity = json_object_get(hello, "identity");
+		unsigned host = first_with(seen, json_incref(identity), rank);
+		json_t *network = json_sprintf(
+			"%u %lld", host, json_integer_value(json_object_get(hello, "network")));
+
+		seats[rank].host = host;
+		seats[rank].index = seats[host].neighbours++;
+		seats[rank].is_scout = first_with(seen, network, rank) == rank || rank == 1;
+		placement_read_cores(json_object_get(hello, "cores"), &own);
+		CPU_OR(&cores[host], &cores[host], &own);
 	}
-	seat.is_crowded = seat.neighbours > (unsigned)CPU_COUNT(&cores);
-	return seat;
+	for (struct seat *seat = seats; seat < seats + size; seat++) {
+		seat->neighbours = seats[seat->host].neighbours;
+		seat->is_crowded = seat->neighbours > (unsigned)CPU_COUNT(&cores[seat->host]);
+	}
+	json_decref(seen);
+	free(cores);
+	return seats;
 }
 
 static int welcome(struct roll *roll, struct muster *muster)
@@ -189,16 +199,14 @@ static int welcome(struct roll *roll, struct muster *muster)
 
 	for (size_t i = 0; i < team->channel_count; i++)
 		json_array_append(hellos, roll->members[i].hello);
-	muster->seats = must(calloc(team->size, sizeof(*muster->seats)));
-	for (unsigned rank = 0; rank < team->size; rank++) {
-		struct seat seat = muster->seats[rank] = seat_of(hellos, rank);
+	muster->seats = seats_for(hellos, team->size);
+	for (unsigned rank = 1; rank < team->size; rank++) {
+		struct seat seat = muster->seats[rank];
 
-		if (rank)
-			channel_send(&team->channels[rank - 1], "hello",
-				     json_pack("{s:i,s:o,s:[i,i,i,b,b]}", "rank", rank, "options",
-					       config_offer(roll->cfg), "seat", seat.host,
-					       seat.index, seat.neighbours, seat.is_crowded,
-					       seat.is_scout));
+		channel_send(&team->channels[rank - 1], "hello",
+			     json_pack("{s:i,s:o,s:[i,i,i,b,b]}", "rank", rank, "options",
+				       config_offer(roll->cfg), "seat", seat.host, seat.index,
+				       seat.neighbours, seat.is_crowded, seat.is_scout));
 	}
 	muster->own = muster->seats[0];
 	json_decref(hellos);

@@ -8,9 +8,10 @@
 /* How many times a failed rank waits a moment for rank 0's word on it. */
 #define VERDICT_MOMENTS 10
 
-static int send_value(struct channel *ch, const char *type, json_t *value)
+static int send_value(struct team *team, const char *type, json_t *value)
 {
-	return channel_send(ch, type, json_pack("{s:o}", "value", value));
+	return channels_send(team->channels, team->channel_count, type,
+			     json_pack("{s:o}", "value", value));
 }
 
 static int receive_value(struct channel *ch, const char *type, json_t **value)
@@ -27,7 +28,7 @@ int team_gather(struct team *team, const char *type, json_t *ours, json_t **all)
 {
 	*all = NULL;
 	if (!team_leads(team))
-		return send_value(team->channels, type, ours);
+		return send_value(team, type, ours);
 
 	json_t *list = json_pack("[o]", ours), *value;
 
@@ -46,9 +47,7 @@ int team_broadcast(struct team *team, const char *type, json_t **value)
 {
 	if (!team_leads(team))
 		return receive_value(team->channels, type, value);
-	for (size_t i = 0; i < team->channel_count; i++)
-		TRY(send_value(&team->channels[i], type, json_incref(*value)));
-	return 0;
+	return send_value(team, type, json_incref(*value));
 }
 
 /* As many items from `first` on as fit one message. */

@@ -187,7 +187,7 @@ static void await_input(struct channel *ch)
 }
 
 /* A broken connection is left to the reading side, which may find the peer's reason first. */
-static bool transmit(struct channel *ch, const char *type, json_t *body)
+static bool transmit(struct channel *channels, size_t count, const char *type, json_t *body)
 {
 	json_object_set_new(body, "type", json_string(type));
 
@@ -196,7 +196,7 @@ static bool transmit(struct channel *ch, const char *type, json_t *body)
 	uint32_t header = htonl((uint32_t)length);
 	struct iovec parts[] = { { &header, HEADER_SIZE }, { text, length } };
 
-	if (length <= MESSAGE_MAX) {
+	for (struct channel *ch = channels; ch < channels + count && length <= MESSAGE_MAX; ch++) {
 		pthread_mutex_lock(&ch->lock);
 		sendmsg(ch->fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = LENGTH(parts) },
 			MSG_NOSIGNAL);
@@ -209,8 +209,13 @@ static bool transmit(struct channel *ch, const char *type, json_t *body)
 
 int channel_send(struct channel *ch, const char *type, json_t *body)
 {
+	return channels_send(ch, 1, type, body);
+}
+
+int channels_send(struct channel *ch, size_t count, const char *type, json_t *body)
+{
 	channel_note_progress(ch);
-	if (!transmit(ch, type, body))
+	if (!transmit(ch, count, type, body))
 		return fail(ch->err, EMSGSIZE, "the '%s' control message is over 256 KiB", type);
 	return 0;
 }
@@ -337,7 +342,7 @@ bool channel_stops_soon(struct channel *ch)
 
 void channel_abort(struct channel *ch, const struct error *why)
 {
-	transmit(ch, "abort",
+	transmit(ch, 1, "abort",
 		 json_pack("{s:i,s:o,s:b}", "abort", why->status, "reason", text_json(why->text),
 			   "passed_on", ch->passes_on));
 }
@@ -360,7 +365,7 @@ struct pulse channel_pulse(struct channel *ch)
 	bool active = atomic_exchange(&ch->active, false);
 
 	if (!ch->hung_up)
-		transmit(ch, "heartbeat", json_pack("{s:b}", "heartbeat", active));
+		transmit(ch, 1, "heartbeat", json_pack("{s:b}", "heartbeat", active));
 	pthread_mutex_lock(&ch->lock);
 	pump(ch);
 

@@ -48,6 +48,9 @@ void channel_open(struct channel *ch, int fd, const char *peer, uint64_t timeout
 /* Sends `body`, an object, and gives up the reference to it. */
 int channel_send(struct channel *ch, const char *type, json_t *body);
 
+/* The same on each of `count` channels. */
+int channels_send(struct channel *ch, size_t count, const char *type, json_t *body);
+
 /* Waits for the next message, which must be of this type. The caller owns `*body`. */
 int channel_receive(struct channel *ch, const char *type, json_t **body);
 
