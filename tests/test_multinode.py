@@ -14,7 +14,7 @@ import pytest
 import yaml
 from conftest import Host
 from runner_support import rows
-from support import BUILD, Process, json_lines, local, new_port, run, strict, wait_for
+from support import BUILD, ROOT, Process, json_lines, local, new_port, run, strict, wait_for
 from test_cuda import cuda, gpudirect, needs_toolkit
 
 BRIEF = "-S 1000 -I 21 -w 3"
@@ -36,6 +36,11 @@ def start_ranks(commands, environments=itertools.repeat(None)):
         if len(ranks) == 1:
             ranks[0].listening(port)
     return ranks
+
+
+def launched(directory):
+    return {"TMPDIR": str(directory),
+            "LSAN_OPTIONS": f"suppressions={ROOT}/tests/provider_leaks.txt"}
 
 
 def children(process):
@@ -233,7 +238,7 @@ def test_mpirun_across_hosts(network, tmp_path):
         for number, host in enumerate(hosts, 1)) + 'esac\nname=host${1##*.}\nshift\n'
         'exec $enter unshare --uts sh -c "hostname $name; $*"\n')
     agent.chmod(0o755)
-    outcome = run(f"fi_multinode -p tcp -z ring {BRIEF} --format json", {"TMPDIR": str(tmp_path)},
+    outcome = run(f"fi_multinode -p tcp -z ring {BRIEF} --format json", launched(tmp_path),
                   prefix=[*switch.prefix, *MPIRUN, "--mca", "plm_rsh_agent", agent, "--mca",
                           "plm_rsh_no_tree_spawn", "1", "--host", "10.8.0.1:2,10.8.0.2:1"])
     assert edges(outcome.result) == {(0, 1), (1, 2), (2, 0)}
@@ -244,7 +249,7 @@ def test_mpirun_across_hosts(network, tmp_path):
 
 @needs_mpirun
 def test_a_rank_that_freezes_under_mpirun(tmp_path):
-    job = Process("fi_multinode -I 1e12 --timeout 3 --format json", {"TMPDIR": str(tmp_path)},
+    job = Process("fi_multinode -I 1e12 --timeout 3 --format json", launched(tmp_path),
                   prefix=[*MPIRUN, "-n", "3"]).read_until('"run"')
     (victim,) = [pid for pid in children(job)
                  if b"\0PMIX_RANK=1\0" in Path(f"/proc/{pid}/environ").read_bytes()]
