@@ -95,6 +95,12 @@ def test_every_pattern_has_its_pairs(transfer, op):
         assert result["mb_per_s"] <= count * result["slowest"]["mb_per_s"]
 
 
+def test_the_window_follows_the_receive_queue():
+    command = "fi_multinode -n 3 -z gather -S 8 -I 3000 -w 0 -W 1000"
+    assert local(f"{command} -p tcp").result["window"] == 1000
+    assert local(f"{command} -p shm").result["window"] == 1024 // 2
+
+
 def test_formats(tmp_path):
     command = f"fi_multinode --local -n 2 -p tcp -z Incast {BRIEF}"
     table = run(f"{command} -T --output {tmp_path}/saved").ok()

@@ -208,6 +208,7 @@ int job_equip(struct job *job)
 	struct outfit outfit = { 0 };
 	struct needs needs;
 
+	job->cfg->own[OWN_RANKS].number = job->team.size;
 	team_idle(&job->team, NULL, NULL, job->muster.own.is_crowded);
 	TRY(config_complete(job->cfg, job->err));
 	TRY(providers_check_names(job->cfg, job->err));

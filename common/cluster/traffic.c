@@ -59,16 +59,42 @@ static struct slots slots_of(const struct job *job, uint64_t size, uint64_t coun
 			       add_u64(headroom, round_up(max_u64(size, 1), alignment)), headroom };
 }
 
+/* What the full mesh posts at most. */
+static uint64_t receives_wanted(const struct config *cfg)
+{
+	return (own_number(cfg, OWN_RANKS) - 1) *
+	       (max_u64(cfg->window, SIGNALS_AHEAD) + SIGNALS_AHEAD);
+}
+
+static void ask_for_receives(struct fi_info *hints, const struct config *cfg)
+{
+	hints->rx_attr->size = receives_wanted(cfg);
+}
+
+/* tcp reports a short queue unless asked for a long one. */
+static struct needs lengthen_queue(struct session *s, struct needs needs)
+{
+	struct needs longer = needs;
+
+	longer.refine = ask_for_receives;
+	longer.feature = "a receive queue for all the peers";
+	if (s->info->rx_attr->size < receives_wanted(s->cfg))
+		provider_upgrade(&needs, &longer, &s->info);
+	return needs;
+}
+
 /* If one lane's receives could keep out another's, two ranks could wait for each other. */
-static int agree_on_terms(struct job *job, const struct needs *needs, uint64_t out, uint64_t in)
+static int agree_on_terms(struct job *job, const struct needs *asked, uint64_t out, uint64_t in)
 {
 	struct session *s = &job->session;
 	struct config *cfg = job->cfg;
+	struct needs needs = lengthen_queue(s, *asked);
 	bool writes = cfg->op == OP_WRITE;
 	uint64_t proof =
-		writes ? provider_prove_writes(needs, false, false, &s->info) : PROOF_RECEIPT;
-	uint64_t room = s->info->rx_attr->size, signals = SIGNALS_AHEAD * (out + in);
-	uint64_t ours[] = { proof, room < signals  ? 0
+		writes ? provider_prove_writes(&needs, false, false, &s->info) : PROOF_RECEIPT;
+	uint64_t room = s->info->rx_attr->size,
+		 fewest = SIGNALS_AHEAD * out + (writes ? SIGNALS_AHEAD : 1) * in;
+	uint64_t ours[] = { proof, room < fewest   ? 0
 				   : writes || !in ? cfg->window
 						   : (room - SIGNALS_AHEAD * out) / in };
 	struct range all[LENGTH(ours)];
@@ -79,7 +105,7 @@ static int agree_on_terms(struct job *job, const struct needs *needs, uint64_t o
 		return fail(job->err, STATUS_UNSUPPORTED,
 			    "so many peers need %" PRIu64
 			    " posted receives, but provider %s takes %" PRIu64,
-			    signals, s->info->fabric_attr->prov_name, room);
+			    fewest, s->info->fabric_attr->prov_name, room);
 	TRY(team_ranges(&job->team, "terms", ours, all, LENGTH(ours)));
 	s->proof = all[0].least == all[0].most ? (enum proof)proof : PROOF_PATTERN;
 	if (all[1].least < cfg->window && team_leads(&job->team))
