@@ -108,6 +108,9 @@ def assess(fabmark: Path, sets: list[Path], scratch: Path) -> bool:
     for *cells, is_met in rows:
         print(f"| {' | '.join(cells)} | {'yes' if is_met else 'NO'} |")
     print(f"\nPoints unchanged: {dict(verdicts)}\nPoints scaled by {SLOWER}: {dict(planted)}")
+    crowded = ["preempted" in each["flags"] for folder in sets for each in read(folder)
+               if each["type"] == "result"]
+    print(f"Results flagged preempted: {sum(crowded)} of {len(crowded)}")
     return all(row[-1] for row in rows)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import measure_options, measure_store, report
-from .errors import MOST_FAILURES, Interrupted, LaunchError, Unavailable
+from .errors import MOST_FAILURES, Interrupted, LaunchError, OutputError, Unavailable
 from .launcher import Launcher
 from .measure_jobs import Job, Site, is_unsupported
 from .measure_options import Settings
@@ -75,7 +75,7 @@ class Campaign:
                     self.announce(at, job, repeat, time.monotonic() - began)
                     self.take(job, repeat)
         except (Interrupted, LaunchError):
-            with contextlib.suppress(Exception):  # the terminal may be what has gone
+            with contextlib.suppress(OutputError):  # the terminal may be what has gone
                 self.console.show([f"{self.measured} of {self.total} processes are saved; "
                                    "the same command resumes"])
             raise
