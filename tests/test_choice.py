@@ -80,7 +80,8 @@ def test_a_provider_must_be_on_both_sides():
 
 
 def test_a_provider_that_carries_nothing_gives_way(two_hosts):
-    two_hosts[1].run("ip rule add ipproto udp blackhole")
+    for family in "-4", "-6":
+        two_hosts[1].run(f"ip {family} rule add ipproto udp blackhole")
     for side in between(two_hosts, client=f"{QUICK} --rank udp=60"):
         assert side.result["provider"].startswith("tcp")
         assert fates(side)["udp"]["unreachable"]
@@ -152,11 +153,21 @@ def test_an_address_that_answers_over_another_link_is_no_path(managed_hosts):
     ("", "--exclude-iface net0 --exclude-iface 'docker*'", "net1"),
     ("--exclude-iface 'net*'", "", "mgmt"),
     ("", "-d net1", "net1"),
+    ("", "-f 10.9.1.0/24", "net1"),
+    ("", "-s 10.9.1.2", "net1"),
     (f"-s {MANAGEMENT}", "", "mgmt"),
 ])
 def test_options_override_the_interface(managed_hosts, server, client, interface):
     for side in between(managed_hosts, server, f"{QUICK} -p tcp {client}", MANAGEMENT):
         assert domains(side) == (interface, interface)
+        assert [path["server"]["interface"] for path in side.records[0]["choice"]["paths"]
+                if path["chosen"]] == [interface]
+
+
+def test_interfaces_that_do_not_meet_are_refused(two_hosts):
+    for side in between(two_hosts, "-d net1", f"{QUICK} -d net0"):
+        side.failed(113, "no interface that the options allow")
+    between(two_hosts, client="-p tcp -d net9")[1].failed(61, "its domains are", "net1")
 
 
 def test_a_named_interface_is_never_replaced(managed_hosts):

@@ -144,7 +144,8 @@ def frame(**message):
 
 
 def hello(**options):
-    return frame(type="hello", program="fi_rma_bw", options=options, identity=None, wish={},
+    offer = {name: [text, 5] for name, text in options.items()}  # 5: from a command line
+    return frame(type="hello", program="fi_rma_bw", options=offer, identity=None, wish={},
                  network=None)
 
 

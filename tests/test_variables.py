@@ -5,7 +5,8 @@ import json
 import subprocess
 
 import pytest
-from support import Process, json_lines, local, new_port, pair, run, strict
+from support import (Process, gpudirect, json_lines, local, needs_toolkit, new_port, pair, run,
+                     strict)
 
 QUICK = "-I 70 -w 3"
 
@@ -204,3 +205,41 @@ def test_either_side_may_have_the_rules_but_they_must_agree(tmp_path):
     assert str(tmp_path) not in json.dumps(side.records)
     for side in pair(server, f"{client} --rules {tmp_path}/3"):
         side.failed(1, "the rules set window to '2' on the server and '3' on the client")
+
+
+def test_a_shared_file_gives_way(tmp_path):
+    (tmp_path / "config").write_text("exclude-iface = docker*\nrank = tcp=200\nsamples = 3\n"
+                                     "op = write\nformat = csv\n")
+    environment = {"FABMARK_CONFIG": str(tmp_path / "config")}
+    outcome = local("fi_rdm_bw -p shm -S 8 --duration 5ms", environment)
+    assert outcome.result["op"] == "msg" and outcome.err.count("left out") == 4
+    assert "PASS" in run("fi_cq_data --local -p shm --case senddata", environment).ok().out
+    (tmp_path / "config").write_text("samples = 3\nduration = 1\n")
+    run("fi_rdm_bw", environment).failed(1, "give one")
+
+
+def test_the_later_source_wins_across_the_wire():
+    for side in pair("fi_rdm_bw --rank shm=101", f"fi_rdm_bw -S 8 -W 16 {QUICK} --rank SHM=101",
+                     {"FABMARK_WINDOW": "8", "FABMARK_SLOTS": "3"}):
+        assert (side.result["window"], side.result["slots"]) == (16, 3)
+
+
+def test_a_window_that_checking_cuts_is_recorded_as_it_was():
+    outcome = local(f"fi_rdm_bw -S 8 {QUICK} -v --slots 2 --sweep window=1,8")
+    assert settings(outcome, "window") == [(1,), (2,)]
+    assert ["window-cut" in result["flags"] for result in outcome.results] == [False, True]
+
+
+def test_a_rule_that_cannot_be_measured_is_named_before_any_result(tmp_path):
+    (tmp_path / "rules").write_text("tcp * -1k slots=2,window=3\n* * 4k- inject=64k\n")
+    command = f"--rank tcp=200 {QUICK} --rules {tmp_path}/rules"
+    assert not local(f"fi_rdm_bw -S l:8,4k {command}").failed(61, "line 2, at size 4096").results
+    assert settings(local(f"fi_atomic_perf {command}"), "slots", "window") == [(2, 3)]
+
+
+@needs_toolkit
+def test_a_rule_that_one_side_rules_out_is_dropped_on_both(tmp_path):
+    (tmp_path / "rules").write_text("* * * inject=8 window=2\n")
+    for side in pair(f"fi_rdm_bw --rules {tmp_path}/rules",
+                     f"fi_rdm_bw -p tcp -S 8 {QUICK} -D cuda", gpudirect(), gpudirect()):
+        assert settings(side, "inject", "window") == [(None, 2)]

@@ -67,6 +67,14 @@ static const char *contradiction(const struct config *cfg, bool complete)
 		return "--stage registers only host memory; leave out -D to measure that";
 	if (injects && cfg->device != UNSET && !cfg->stage)
 		return "-j does not go with -D, unless staged: device memory is never injected";
+	if (injects && (cfg->op == OP_FRESH || cfg->op == OP_CACHED))
+		return "-j does not apply to registration: no transfer is timed";
+	if (cfg->poll_rest_ns != UNSET && (cfg->wait == WAIT_SREAD || cfg->wait == WAIT_FD))
+		return "--poll-rest does not go with -c sread or fd, which sleep instead of "
+		       "polling";
+	if (complete && cfg->completion == COMPLETION_COUNTER && cfg->op != OP_WRITEDATA &&
+	    config_given(cfg, &cfg->cq_batch))
+		return "--cq-batch does not go with -t counter, which reads no entries";
 	if (injects && cfg->merge)
 		return "-j does not go with --merge: the inject calls take one block";
 	if (cfg->use_more && !cfg->merge && (cfg->program->options & OPTS_SCATTER) && complete)

@@ -72,7 +72,7 @@ const struct option_row option_rows[] = {
 	{ "provider", "p", TYPE_PROVIDER, SCOPE_BOTH, FIELD(provider),
 	  "provider, such as shm, tcp or 'verbs;ofi_rxm'; by default (auto) the best that works",
 	  .section = "Fabric" },
-	{ "rank", "", TYPE_TEXT, SCOPE_BOTH, FIELD(ranks),
+	{ "rank", "", TYPE_PROVIDER, SCOPE_BOTH, FIELD(ranks),
 	  "give a provider another rank in the automatic choice; the highest wins",
 	  .argument = "NAME=N", .joiner = "," },
 	{ "iface", "", TYPE_TEXT, SCOPE_SIDE, FIELD(interfaces),

@@ -131,6 +131,14 @@ void option_withdraw(struct option_row *row, enum source source);
 int option_restore(const struct option_row *row, struct config *cfg, struct error *err);
 
 enum source option_source(const struct option_row *row);
+const char *source_name(enum source source);
+
+/* Whether two valid texts give one value, as 4k and 4096 do. */
+bool option_agrees(const struct option_row *row, struct config *cfg, const char *one,
+		   const char *other);
+
+/* As config_check, but first drops values of sources `up_to` this one that others contradict. */
+int config_reconcile(struct config *cfg, enum source up_to, bool complete, struct error *err);
 
 /* The value in force as it was typed; NULL for the default. */
 static inline const char *option_given(const struct option_row *row)

@@ -157,7 +157,7 @@ int config_parse(struct config *cfg, const struct program *program, int argc, ch
 	if (!sources_read_environment(cfg, err))
 		sources_read_file(cfg, err);
 	settle_format(cfg);
-	return err->status ? err->status : config_check(cfg, false, err);
+	return err->status ? err->status : config_reconcile(cfg, SOURCE_ENVIRONMENT, false, err);
 }
 
 void config_free(struct config *cfg)

@@ -16,17 +16,20 @@
 /* Closes up "window = 8", "0 - 4k" and "tcp; ofi_rxm", so that white space parts the fields. */
 static void close_up(char *line)
 {
-	char *out = line;
+	char *out = line, *field = line;
 
 	for (const char *in = line; *in; in++) {
 		const char *next = in + strspn(in, " \t");
-		bool opens_range = out > line && out[-1] == '-' && isdigit((unsigned char)*next);
+		bool in_range = (field < out && isdigit((unsigned char)*field) && *next == '-') ||
+				(out > line && out[-1] == '-' && isdigit((unsigned char)*next));
 
-		if (next > in && ((out > line && strchr("=;|", out[-1])) ||
-				  (*next && strchr("=;|-", *next)) || opens_range))
+		if (next > in && (in_range || (out > line && strchr("=;|", out[-1])) ||
+				  (*next && strchr("=;|", *next)))) {
 			in = next - 1;
-		else
-			*out++ = *in;
+			continue;
+		}
+		*out++ = *in;
+		field = next > in ? out : field;
 	}
 	*out = '\0';
 }
@@ -100,27 +103,26 @@ static int read_rule(struct rule *rule, struct config *blank, char *line, struct
 
 	close_up(line);
 	for (size_t i = 0; i < LENGTH(field); i++)
-		field[i] = strtok_r(i ? NULL : line, " \t", &rest);
+		field[i] = strtok_r(i ? NULL : line, i < 3 ? " \t" : " \t,", &rest);
 	if (!field[3] || strchr(field[0], '=') || strchr(field[1], '=') || strchr(field[2], '='))
 		return fail(err, STATUS_FAILED, FORM);
 	rule->provider = must(strdup(field[0]));
 	rule->op = must(strdup(field[1]));
 	TRY(check_op(blank, rule->op, err));
 	TRY(read_sizes(rule, field[2], err));
-	for (char *setting = field[3]; setting; setting = strtok_r(NULL, " \t,", &rest)) {
-		setting[strcspn(setting, ",")] = '\0';
+	for (char *setting = field[3]; setting; setting = strtok_r(NULL, " \t,", &rest))
 		TRY(read_setting(rule, blank, setting, err));
-	}
 	return config_check(blank, false, err);
 }
 
-static int add_rule(struct rules *rules, struct config *blank, char *line, struct error *err)
+static int add_rule(struct rules *rules, struct config *blank, char *line, unsigned number,
+		    struct error *err)
 {
 	rules->items = must(reallocarray(rules->items, rules->count + 1, sizeof(*rules->items)));
 
 	struct rule *rule = &rules->items[rules->count++];
 
-	*rule = (struct rule){ .settings = json_object() };
+	*rule = (struct rule){ .settings = json_object(), .line = number };
 	for (struct option_row *row = blank->rows; row < blank->rows_end; row++) {
 		if (row->given[SOURCE_RULE]) {
 			option_withdraw(row, SOURCE_RULE);
@@ -142,9 +144,11 @@ static int read_file(struct rules *rules, const struct config *cfg, struct error
 	char *line;
 
 	config_init(blank, cfg->program);
+	/* What goes with the operation is seen when a rule applies. */
+	blank->op = UNSET;
 	rules->is_regular = lines.is_regular;
 	while (!status && (line = lines_next(&lines)))
-		if (add_rule(rules, blank, line, &problem))
+		if (add_rule(rules, blank, line, lines.number, &problem))
 			status = lines_fail(&lines, problem.text, err);
 	lines_close(&lines);
 	config_free(blank);
@@ -179,44 +183,36 @@ void rules_free(struct rules *rules)
 	*rules = (struct rules){ 0 };
 }
 
-json_t *rules_match(const struct rules *rules, const struct config *cfg, const char *provider,
-		    uint64_t size)
+bool rule_names_provider(const struct rule *rule, const struct occasion *occasion)
+{
+	return text_matches(occasion->provider, rule->provider, '|') ||
+	       text_matches(occasion->asked_provider, rule->provider, '|');
+}
+
+bool rule_applies(const struct rule *rule, const struct config *cfg,
+		  const struct occasion *occasion)
+{
+	return cfg->use_rules == SWITCH_ON && occasion->size >= rule->smallest &&
+	       occasion->size <= rule->largest && rule_names_provider(rule, occasion) &&
+	       text_matches(config_word(cfg, &cfg->op), rule->op, '|');
+}
+
+json_t *rules_match(const struct rules *rules, const struct config *cfg,
+		    const struct occasion *occasion)
 {
 	json_t *settings = json_object();
 
-	for (size_t i = 0; cfg->use_rules == SWITCH_ON && i < rules->count; i++) {
-		const struct rule *rule = &rules->items[i];
-
-		/* -p tcp can resolve to tcp;ofi_rxm, and a rule may go by either name. */
-		if ((text_matches(provider, rule->provider, '|') ||
-		     (cfg->provider[0] && text_matches(cfg->provider, rule->provider, '|'))) &&
-		    text_matches(config_word(cfg, &cfg->op), rule->op, '|') &&
-		    size >= rule->smallest && size <= rule->largest)
-			json_object_update(settings, rule->settings);
-	}
+	for (size_t i = 0; i < rules->count; i++)
+		if (rule_applies(&rules->items[i], cfg, occasion))
+			json_object_update(settings, rules->items[i].settings);
 	return settings;
 }
 
 int rules_apply(struct config *cfg, json_t *settings, struct error *err)
 {
-	struct error clash = { 0 };
-	const char *name;
-	json_t *value;
-
 	TRY(live_accept(cfg, settings, SOURCE_RULE, err));
-	live_refresh(cfg, &clash);
-	/* A setting is part of a clash if the complaint changes without it. */
-	json_object_foreach (settings, name, value) {
-		struct option_row *row = option_named(cfg, name);
-		struct error without = { 0 };
-
-		if (!clash.status)
-			break;
-		option_withdraw(row, SOURCE_RULE);
-		live_refresh(cfg, &without);
-		if (!strcmp(without.text, clash.text))
-			TRY(option_give(row, cfg, json_string_value(value), SOURCE_RULE, err));
-		clash = without;
-	}
+	/* It may fail for what is about to be dropped. */
+	if (live_refresh(cfg, &(struct error){ 0 }))
+		TRY(config_reconcile(cfg, SOURCE_RULE, true, err));
 	return live_refresh(cfg, err);
 }

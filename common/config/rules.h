@@ -1,4 +1,5 @@
-/* Settings by provider, operation and size. man/fabmark-variables.7.md has the format of their file.
+/* Settings by provider, operation and size. man/fabmark-variables.7.md has the format of their
+ * file.
  */
 #pragma once
 
@@ -8,6 +9,7 @@ struct rule {
 	char *provider, *op; /* shell patterns */
 	uint64_t smallest, largest;
 	json_t *settings; /* text by name */
+	unsigned line;
 };
 
 struct rules {
@@ -22,9 +24,20 @@ struct rules {
 int rules_load(struct rules *rules, const struct config *cfg, struct error *err);
 void rules_free(struct rules *rules);
 
-/* What the rules say for this measurement, as text by name; of two lines, the later stands. */
-json_t *rules_match(const struct rules *rules, const struct config *cfg, const char *provider,
-		    uint64_t size);
+/* A measurement. A rule may go by the provider's resolved name, or by the one that was asked for.
+ */
+struct occasion {
+	const char *provider, *asked_provider;
+	uint64_t size;
+};
+
+bool rule_names_provider(const struct rule *rule, const struct occasion *occasion);
+bool rule_applies(const struct rule *rule, const struct config *cfg,
+		  const struct occasion *occasion);
+
+/* What the rules say for it, as text by name; of two lines, the later stands. */
+json_t *rules_match(const struct rules *rules, const struct config *cfg,
+		    const struct occasion *occasion);
 
 /* Puts such settings in force, but for those that an explicit value overrides or contradicts. */
 int rules_apply(struct config *cfg, json_t *settings, struct error *err);

@@ -10,7 +10,15 @@
 /* -p auto leaves the choice open, to the peer too. */
 static const char *wish_for(const struct option_row *row, const struct config *cfg)
 {
-	return row->type == TYPE_PROVIDER && !cfg->provider[0] ? NULL : option_given(row);
+	return row->offset == offsetof(struct config, provider) && !cfg->provider[0]
+		       ? NULL
+		       : option_given(row);
+}
+
+/* What a file or the environment says gives way to a later source on the other side too. */
+static int weight_of(const struct option_row *row)
+{
+	return option_source(row) < SOURCE_COMMAND_LINE ? option_source(row) : SOURCE_PEER;
 }
 
 json_t *config_offer(const struct config *cfg)
@@ -19,22 +27,10 @@ json_t *config_offer(const struct config *cfg)
 
 	for (const struct option_row *row = cfg->rows; row < cfg->refused; row++)
 		if (wish_for(row, cfg) && row->scope == SCOPE_BOTH)
-			json_object_set_new(offer, row->name, text_json(option_given(row)));
+			json_object_set_new(
+				offer, row->name,
+				json_pack("[o,i]", text_json(option_given(row)), weight_of(row)));
 	return offer;
-}
-
-/* Compares values, not spellings: 4k and 4096 agree. */
-static int means_the_same(const struct option_row *row, struct config *cfg, const char *text,
-			  bool *same, struct error *err)
-{
-	json_t *ours = option_json(row, cfg);
-	int status = option_set(row, cfg, text, err);
-	json_t *theirs = status ? NULL : option_json(row, cfg);
-
-	*same = json_equal(ours, theirs);
-	json_decref(ours);
-	json_decref(theirs);
-	return status;
 }
 
 int config_accept(struct config *cfg, json_t *offer, bool is_client, struct error *err)
@@ -52,21 +48,27 @@ int config_accept_between(struct config *cfg, json_t *offer, const char *const n
 
 	json_object_foreach (offer, name, value) {
 		struct option_row *row = option_named(cfg, name);
-		const char *theirs = json_string_value(value);
+		const char *theirs;
+		int weight;
 
-		if (!row || row->scope != SCOPE_BOTH || !theirs)
+		if (!row || row->scope != SCOPE_BOTH ||
+		    json_unpack(value, "[s,i]", &theirs, &weight) ||
+		    (weight != SOURCE_FILE && weight != SOURCE_ENVIRONMENT &&
+		     weight != SOURCE_PEER))
 			return fail(err, STATUS_FAILED, "the peer may not set '%.60s' here", name);
 
 		const char *ours = wish_for(row, cfg);
 		char difference[256];
-		bool same;
 
-		if (!ours) {
-			TRY(option_give(row, cfg, theirs, SOURCE_PEER, err));
+		if (!ours || weight > weight_of(row)) {
+			TRY(option_give(row, cfg, theirs,
+					option_given(row) && !ours ? SOURCE_PEER
+								   : (enum source)weight,
+					err));
 			continue;
 		}
-		TRY(means_the_same(row, cfg, theirs, &same, err));
-		if (same)
+		TRY(option_try(row, cfg, theirs, err));
+		if (weight < weight_of(row) || option_agrees(row, cfg, ours, theirs))
 			continue;
 		snprintf(difference, sizeof(difference), "%s is '%.60s' on %s and '%.60s' on %s",
 			 option_title(row).text, side ? theirs : ours, names[0],

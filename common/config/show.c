@@ -4,14 +4,19 @@
 #include "base/text.h"
 #include "config/options.h"
 
-json_t *variable_record(const struct option_row *row, const struct config *cfg)
+const char *source_name(enum source source)
 {
-	static const char *const sources[SOURCE_COUNT] = {
+	static const char *const names[SOURCE_COUNT] = {
 		"default", "rule", "config file", "environment", "command line", "peer", "run time"
 	};
 
+	return names[source];
+}
+
+json_t *variable_record(const struct option_row *row, const struct config *cfg)
+{
 	return json_pack("{s:s,s:s,s:o,s:s,s:b,s:b,s:s}", "type", "variable", "name", row->name,
-			 "value", option_json(row, cfg), "source", sources[option_source(row)],
+			 "value", option_json(row, cfg), "source", source_name(option_source(row)),
 			 "settable", row->is_live, "both_sides", row->scope == SCOPE_BOTH,
 			 "meaning", row->help);
 }

@@ -10,15 +10,31 @@
 
 #define PREFIX "FABMARK_"
 
+/* As op = write is for a program that only sends. */
+static bool is_anothers_word(const struct option_row *row, struct config *cfg, const char *value)
+{
+	if (row->type != TYPE_WORD || !option_try(row, cfg, value, &(struct error){ 0 }))
+		return false;
+	for (const struct option_row *shared = option_rows; shared < option_rows + option_count;
+	     shared++)
+		if (!strcmp(shared->name, row->name) &&
+		    !option_try(shared, cfg, value, &(struct error){ 0 }))
+			return true;
+	return false;
+}
+
 /* One file or environment serves many programs, so what is not for this one is only noted. */
 static int take(struct config *cfg, struct option_row *row, const char *value, enum source source,
 		const char *place, struct error *err)
 {
-	if (row >= cfg->refused) {
+	if (row >= cfg->refused)
 		say("%s: %s does not apply to this program, and is left out", place, row->name);
-		return 0;
-	}
-	return option_give(row, cfg, value, source, err);
+	else if (is_anothers_word(row, cfg, value))
+		say("%s: %s = %s does not apply to this program, and is left out", place, row->name,
+		    value);
+	else
+		return option_give(row, cfg, value, source, err);
+	return 0;
 }
 
 static char *unquoted(char *value)

@@ -43,6 +43,8 @@ static void append_taken(struct config *cfg)
 		    !(setting || !row.group || (row.group & cfg->program->options)))
 			continue;
 		row.is_live &= (cfg->program->options & OPTS_BENCH) != 0;
+		if ((cfg->program->options & OPTS_CASES) && !strcmp(row.name, "format"))
+			row.word_limit = "table|yaml|json";
 		if (setting && setting->value)
 			row.fallback = row.word_limit = setting->value;
 		if (setting && setting->help)

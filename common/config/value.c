@@ -258,6 +258,23 @@ json_t *option_json(const struct option_row *row, const struct config *cfg)
 					  : json_integer((json_int_t)*number);
 }
 
+bool option_agrees(const struct option_row *row, struct config *cfg, const char *one,
+		   const char *other)
+{
+	void *field = (char *)cfg + row->offset;
+	void *before = memcpy(must(malloc(row->size)), field, row->size);
+	struct error err = { 0 };
+	json_t *first = option_set(row, cfg, one, &err) ? NULL : option_json(row, cfg);
+	json_t *second = option_set(row, cfg, other, &err) ? NULL : option_json(row, cfg);
+	bool agrees = json_equal(first, second);
+
+	memcpy(field, before, row->size);
+	free(before);
+	json_decref(first);
+	json_decref(second);
+	return agrees;
+}
+
 static const struct option_row *row_of(const struct config *cfg, const void *field)
 {
 	const struct option_row *row = cfg->rows;

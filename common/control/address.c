@@ -113,6 +113,22 @@ bool address_equals(const struct address *a, const struct address *b)
 	return IN6_ARE_ADDR_EQUAL(&a->in6.sin6_addr, &b->in6.sin6_addr);
 }
 
+bool address_is_within(const struct address *address, const struct address *subnet, uint64_t bits)
+{
+	bool is_v4 = address->any.sa_family == AF_INET;
+	const uint8_t *one =
+		is_v4 ? (const uint8_t *)&address->in.sin_addr : address->in6.sin6_addr.s6_addr;
+	const uint8_t *other =
+		is_v4 ? (const uint8_t *)&subnet->in.sin_addr : subnet->in6.sin6_addr.s6_addr;
+
+	if (address->any.sa_family != subnet->any.sa_family || bits > (is_v4 ? 32 : 128))
+		return false;
+	for (uint64_t bit = 0; bit < bits; bit++)
+		if ((one[bit / 8] ^ other[bit / 8]) & (0x80 >> bit % 8))
+			return false;
+	return true;
+}
+
 bool address_is_loopback(const struct address *address)
 {
 	if (address->any.sa_family == AF_INET)

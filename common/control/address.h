@@ -42,6 +42,7 @@ socklen_t address_size(const struct address *address);
 uint16_t address_port(const struct address *address);
 struct address address_with_port(struct address address, uint16_t port);
 bool address_equals(const struct address *a, const struct address *b); /* but for the ports */
+bool address_is_within(const struct address *address, const struct address *subnet, uint64_t bits);
 bool address_is_loopback(const struct address *address);
 bool address_is_wildcard(const struct address *address);
 struct address_text address_text(const struct address *address);

@@ -8,6 +8,8 @@
 #include "base/arith.h"
 #include "base/text.h"
 
+#define DOMAIN_NAMED "a domain named "
+
 /* Needs go into the hints one by one, so that the first one too many can be named. */
 struct draft {
 	struct fi_info *hints;
@@ -107,7 +109,7 @@ static void add_choices(struct draft *draft, const struct needs *needs)
 		hints->addr_format = formats[cfg->address_format];
 	if (wants(draft, cfg->fabric[0], "a fabric named ", cfg->fabric))
 		hints->fabric_attr->name = must(strdup(cfg->fabric));
-	if (wants(draft, cfg->domain[0], "a domain named ", cfg->domain))
+	if (wants(draft, cfg->domain[0], DOMAIN_NAMED, cfg->domain))
 		hints->domain_attr->name = must(strdup(cfg->domain));
 }
 
@@ -200,6 +202,19 @@ static void list_able_providers(struct needs needs, char *names, size_t size)
 	fi_freeinfo(list);
 }
 
+/* The domains that the needs before this one leave. */
+static void list_domains(const struct needs *needs, unsigned limit, struct error *err)
+{
+	struct fi_info *list = ask(needs, &(struct draft){ .limit = limit });
+	char names[256] = "";
+
+	for (const struct fi_info *info = list; info; info = info->next)
+		if (info->domain_attr->name && !text_matches(info->domain_attr->name, names, ','))
+			text_join(names, sizeof(names), ", ", info->domain_attr->name);
+	fi_freeinfo(list);
+	text_join(err->text, sizeof(err->text), "; its domains are ", names);
+}
+
 int needs_explain(const struct needs *needs, struct error *err)
 {
 	const struct config *cfg = needs->cfg;
@@ -221,6 +236,8 @@ int needs_explain(const struct needs *needs, struct error *err)
 		  needs->provider ? needs->provider : "",
 		  needs->provider ? " does not offer" : " offers", draft.last,
 		  withheld ? ", given the modes withheld by -M or --no-rx-cq-data" : "");
+	if (needs->provider && !strncmp(draft.last, DOMAIN_NAMED, strlen(DOMAIN_NAMED)))
+		list_domains(needs, draft.count - 1, err);
 	if (needs->names_alternatives) {
 		list_able_providers(*needs, able, sizeof(able));
 		text_join(err->text, sizeof(err->text), "; ",

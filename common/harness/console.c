@@ -109,12 +109,16 @@ static int set(struct console *c, const char *name, const char *value)
 
 	const char *given = row->given[SOURCE_RUN_TIME];
 	char *before = given ? must(strdup(given)) : NULL;
+	bool is_about_rules = strstr(row->name, "rules");
 
-	if (assign(cfg, row, value, &c->complaint) || steer_rehearse(c->steering, &c->complaint) ||
-	    (row->offset == offsetof(struct config, rules) &&
-	     rules_load(&c->steering->rules, cfg, &c->complaint))) {
+	if (assign(cfg, row, value, &c->complaint) || live_refresh(cfg, &c->complaint) ||
+	    (is_about_rules && steer_load_rules(c->steering, &c->complaint)) ||
+	    steer_rehearse(c->steering, &c->complaint)) {
 		assign(cfg, row, before, c->session->err);
+		live_withdraw(cfg, SOURCE_RULE);
 		live_refresh(cfg, c->session->err);
+		/* If it has gone bad meanwhile, the next measurement says so. */
+		steer_load_rules(c->steering, &(struct error){ 0 });
 	}
 	free(before);
 	return c->session->err->status;

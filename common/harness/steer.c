@@ -1,7 +1,9 @@
 #include "harness/steer.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "config/live.h"
 #include "harness/sweep.h"
 #include "memory/budget.h"
@@ -14,6 +16,19 @@ int steer_check(struct steering *st, struct config *cfg, struct error *err)
 {
 	TRY(grid_parse(&st->grid, cfg, err));
 	return rules_load(&st->rules, cfg, err);
+}
+
+int steer_load_rules(struct steering *st, struct error *err)
+{
+	const struct config *cfg = st->session->cfg;
+
+	return cfg->use_rules == SWITCH_ON ? rules_load(&st->rules, cfg, err) : 0;
+}
+
+static struct occasion occasion_of(const struct session *s, uint64_t size)
+{
+	return (struct occasion){ s->info->fabric_attr->prov_name,
+				  s->cfg->provider[0] ? s->cfg->provider : s->peer.provider, size };
 }
 
 static unsigned ops_of_program(struct config *cfg)
@@ -32,6 +47,9 @@ int steer_prepare(struct steering *st)
 	struct session *s = st->session;
 	struct config *cfg = s->cfg;
 	struct scope *scope = &s->scope;
+
+	TRY(steer_load_rules(st, s->err));
+
 	uint64_t ours[] = { cfg->interactive, cfg->rules[0] != '\0', st->rules.widest },
 		 theirs[LENGTH(ours)];
 
@@ -62,24 +80,62 @@ int steer_prepare(struct steering *st)
 	return 0;
 }
 
-int steer_rehearse(struct steering *st, struct error *err)
+/* Plans for the variables in force, and sees that any `sizes` fit in memory. */
+static int try_plan(struct session *s, const struct size_list *sizes, struct error *err)
 {
-	struct session *s = st->session;
 	struct error *usual = s->err;
 
-	live_withdraw(s->cfg, SOURCE_RULE);
-	TRY(live_refresh(s->cfg, err));
 	s->err = err;
 
 	int status = plan_work(s);
 
 	/* The present buffers go first, on both sides, and the peer's new ones are much like these.
 	 */
-	if (!status)
-		status = plan_check_memory(s, &s->sizes, plan_bytes(s, &s->sizes),
+	if (!status && sizes)
+		status = plan_check_memory(s, sizes, plan_bytes(s, sizes),
 					   add_u64(memory_available(), s->bytes_held));
 	s->err = usual;
 	return status;
+}
+
+static int plan_without_rules(struct session *s, const struct size_list *sizes, struct error *err)
+{
+	live_withdraw(s->cfg, SOURCE_RULE);
+	TRY(live_refresh(s->cfg, err));
+	return try_plan(s, sizes, err);
+}
+
+static int rehearse_rules(struct steering *st, uint64_t size, struct error *err)
+{
+	struct session *s = st->session;
+	struct occasion occasion = occasion_of(s, size);
+	json_t *settings = rules_match(&st->rules, s->cfg, &occasion);
+	struct error problem = { 0 };
+	char lines[64] = "";
+
+	if (json_object_size(settings) && !rules_apply(s->cfg, settings, &problem))
+		try_plan(s, &(struct size_list){ .count = 1, .bytes = { size } }, &problem);
+	json_decref(settings);
+	if (!problem.status)
+		return 0;
+	for (size_t i = 0; i < st->rules.count; i++)
+		if (rule_applies(&st->rules.items[i], s->cfg, &occasion))
+			snprintf(lines + strlen(lines), sizeof(lines) - strlen(lines), ", line %u",
+				 st->rules.items[i].line);
+	return fail(err, problem.status, "%.200s%s, at size %" PRIu64 ": %.400s", st->rules.path,
+		    lines, size, problem.text);
+}
+
+int steer_rehearse(struct steering *st, struct error *err)
+{
+	struct session *s = st->session;
+
+	TRY(plan_without_rules(s, &s->sizes, err));
+	for (uint64_t i = 0; st->rules.count && i < s->sizes.count; i++) {
+		TRY(rehearse_rules(st, s->sizes.bytes[i], err));
+		channel_note_progress(&s->channel);
+	}
+	return plan_without_rules(s, NULL, err);
 }
 
 static int merge_rules(struct session *s, json_t *ours, json_t *theirs)
@@ -88,12 +144,13 @@ static int merge_rules(struct session *s, json_t *ours, json_t *theirs)
 	json_t *value;
 
 	json_object_foreach (theirs, name, value) {
+		const struct option_row *row = option_named(s->cfg, name);
 		const char *own = json_string_value(json_object_get(ours, name));
 		const char *other = json_string_value(value);
 
-		if (!other)
+		if (!other || !row)
 			return channel_malformed(&s->channel, "rules");
-		if (own && strcasecmp(own, other) != 0)
+		if (own && !option_given(row) && !option_agrees(row, s->cfg, own, other))
 			return fail(s->err, STATUS_FAILED,
 				    "the peers disagree: the rules set %.40s to '%.40s' on the "
 				    "server and "
@@ -104,24 +161,46 @@ static int merge_rules(struct session *s, json_t *ours, json_t *theirs)
 	return 0;
 }
 
+/* An option of one side alone, such as -D, can rule a setting out; then the other drops it too. */
+static int keep_common_rules(struct session *s, json_t *ours, json_t *theirs)
+{
+	const char *name;
+	json_t *value;
+	void *next;
+
+	(void)s;
+	json_object_foreach_safe(ours, next, name, value) if (!json_object_get(theirs, name))
+		json_object_del(ours, name);
+	return 0;
+}
+
+/* Gives up the reference to `ours`. */
+static int trade_rules(struct session *s, json_t *ours,
+		       int (*combine)(struct session *s, json_t *ours, json_t *theirs))
+{
+	json_t *reply;
+	int status =
+		channel_exchange(&s->channel, "rules", json_pack("{s:O}", "set", ours), &reply);
+
+	if (!status)
+		status = combine(s, ours, json_object_get(reply, "set"));
+	if (!status)
+		status = rules_apply(s->cfg, ours, s->err);
+	json_decref(reply);
+	json_decref(ours);
+	return status;
+}
+
 static int apply_rules(struct steering *st, uint64_t size)
 {
 	struct session *s = st->session;
-	json_t *reply;
+	struct occasion occasion = occasion_of(s, size);
 
-	TRY(rules_load(&st->rules, s->cfg, s->err));
-
-	json_t *settings = rules_match(&st->rules, s->cfg, s->info->fabric_attr->prov_name, size);
-	int status =
-		channel_exchange(&s->channel, "rules", json_pack("{s:O}", "set", settings), &reply);
-
-	if (!status)
-		status = merge_rules(s, settings, json_object_get(reply, "set"));
-	if (!status)
-		status = rules_apply(s->cfg, settings, s->err);
-	json_decref(reply);
-	json_decref(settings);
-	return status;
+	TRY(steer_load_rules(st, s->err));
+	TRY(rehearse_rules(st, size, s->err));
+	live_withdraw(s->cfg, SOURCE_RULE);
+	TRY(trade_rules(s, rules_match(&st->rules, s->cfg, &occasion), merge_rules));
+	return trade_rules(s, live_offer(s->cfg, SOURCE_RULE), keep_common_rules);
 }
 
 /* With the run-time values in force and planned for. */
@@ -135,14 +214,16 @@ static int measure(struct steering *st, uint64_t index)
 	return sweep_size(st->bench, s, st->report, index);
 }
 
-static int go_to_point(struct steering *st, uint64_t point)
+static int go_to_point(struct steering *st, uint64_t point, bool rehearses)
 {
 	struct session *s = st->session;
 	struct error problem = { 0 };
 
 	live_withdraw(s->cfg, SOURCE_RULE);
 	TRY(grid_apply(&st->grid, s->cfg, point, s->err));
-	return steer_rehearse(st, &problem) ? grid_fail(&st->grid, point, &problem, s->err) : 0;
+	if (rehearses ? steer_rehearse(st, &problem) : try_plan(s, NULL, &problem))
+		return grid_fail(&st->grid, point, &problem, s->err);
+	return 0;
 }
 
 int steer_lead(struct steering *st)
@@ -150,15 +231,16 @@ int steer_lead(struct steering *st)
 	struct session *s = st->session;
 	uint64_t sizes = 0;
 
+	TRY(steer_load_rules(st, s->err));
 	/* A point that cannot be measured is refused before any is. */
 	for (uint64_t point = 0; point < st->grid.points; point++) {
-		TRY(go_to_point(st, point));
+		TRY(go_to_point(st, point, true));
 		sizes = max_u64(sizes, s->sizes.count);
 		channel_note_progress(&s->channel);
 	}
 	for (uint64_t index = 0; index < sizes; index++) {
 		for (uint64_t point = 0; point < st->grid.points; point++) {
-			TRY(go_to_point(st, point));
+			TRY(go_to_point(st, point, false));
 			if (index >= s->sizes.count)
 				continue;
 			TRY(channel_send(&s->channel, "next",
@@ -203,6 +285,17 @@ static int follow(struct steering *st)
 	}
 }
 
+static void note_idle_rules(const struct steering *st)
+{
+	struct occasion occasion = occasion_of(st->session, 0);
+
+	for (size_t i = 0; i < st->rules.count; i++)
+		if (rule_names_provider(&st->rules.items[i], &occasion))
+			return;
+	if (st->rules.count)
+		say("%s has no rule for provider %s", st->rules.path, occasion.provider);
+}
+
 int steer_run(struct steering *st)
 {
 	struct session *s = st->session;
@@ -212,8 +305,11 @@ int steer_run(struct steering *st)
 			TRY(sweep_size(st->bench, s, st->report, i));
 		return 0;
 	}
-	if (!st->leads)
+	note_idle_rules(st);
+	if (!st->leads) {
+		TRY(steer_rehearse(st, s->err));
 		return follow(st);
+	}
 	TRY(s->cfg->interactive ? console_run(st) : steer_lead(st));
 	return channel_send(&s->channel, "next", json_pack("{s:i}", "index", -1));
 }

@@ -30,8 +30,11 @@ int steer_run(struct steering *st);
 
 void steer_free(struct steering *st);
 
-/* For the console. Whether the variables in force could be measured; it talks to nobody. */
+/* Whether the variables in force, and this side's rules, could be measured. It talks to nobody. */
 int steer_rehearse(struct steering *st, struct error *err);
+
+/* Reads the rules again, if they are to apply. */
+int steer_load_rules(struct steering *st, struct error *err);
 
 /* Measures each size at each point of the grid. */
 int steer_lead(struct steering *st);

@@ -82,6 +82,7 @@ static json_t *flags_of(const struct result *result, const struct session *s)
 	} flags[] = {
 		{ "includes-checking", checks && !checks_apart },
 		{ "lossy", result->lost },
+		{ "window-cut", result->window < s->cfg->window && s->style == STYLE_STREAM },
 		{ "shared-core", result->shared_core },
 		{ "preempted", was_preempted(&result->usage[SIDE_CLIENT]) ||
 				       was_preempted(&result->usage[SIDE_SERVER]) },
@@ -191,6 +192,18 @@ static double cpu_pct(const struct usage *usage)
 	return 100 * (double)usage->cpu_ns / (double)usage->wall_ns;
 }
 
+/* Checking and staging can cut the window short, and staging can add slots. */
+static json_t *settings_of(const struct result *result, const struct config *cfg)
+{
+	json_t *settings = live_settings(cfg);
+	json_t *used = json_pack("{s:I,s:I}", "window", (json_int_t)result->window, "slots",
+				 (json_int_t)result->slots);
+
+	json_object_update_existing(settings, used);
+	json_decref(used);
+	return settings;
+}
+
 json_t *result_record(const struct result *result, const struct session *s)
 {
 	const struct config *cfg = s->cfg;
@@ -217,7 +230,7 @@ json_t *result_record(const struct result *result, const struct session *s)
 	put_real(record, "server_cpu_pct", cpu_pct(&result->usage[SIDE_SERVER]));
 	put(record, "flags", flags_of(result, s));
 	put_passes(record, result);
-	put(record, "settings", live_settings(cfg));
+	put(record, "settings", settings_of(result, cfg));
 	put(record, "varied", live_varied(cfg));
 	return record;
 }

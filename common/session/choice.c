@@ -40,6 +40,18 @@ static int refuse_interfaces(const struct config *cfg, const struct fi_info *inf
 		    info->fabric_attr->prov_name);
 }
 
+/* As when verbs is offered loopback, or -d names an RDMA device: it then took its own address. */
+static void retract_unused_path(struct peer *peer, const struct needs *needs)
+{
+	json_t *path;
+	size_t i;
+
+	json_array_foreach (peer->paths, i, path)
+		if (!needs->source.any.sa_family && json_is_true(json_object_get(path, "chosen")))
+			json_object_update_new(path, json_pack("{s:b,s:s}", "chosen", false, "why",
+							       "the provider does not use it"));
+}
+
 static int take_named(struct channel *ch, struct needs *needs, struct peer *peer,
 		      struct fi_info **info)
 {
@@ -200,8 +212,11 @@ int choose_provider(struct channel *ch, struct needs *needs, struct peer *peer,
 	json_t *reply;
 
 	peer->providers = json_array();
-	if (needs->provider)
-		return take_named(ch, needs, peer, info);
+	if (needs->provider) {
+		TRY(take_named(ch, needs, peer, info));
+		retract_unused_path(peer, needs);
+		return 0;
+	}
 	c.ours = providers_present();
 	c.tried = json_object();
 
@@ -210,6 +225,8 @@ int choose_provider(struct channel *ch, struct needs *needs, struct peer *peer,
 	c.theirs = json_object_get(reply, "names");
 	if (!status)
 		status = hold(&c, needs, info);
+	if (!status)
+		retract_unused_path(peer, needs);
 	json_decref(reply);
 	json_decref(c.ours);
 	json_decref(c.tried);

@@ -76,6 +76,9 @@ json_t *describe_side(const struct session *s, uint64_t huge)
 	json_object_set_new(host, "progress", json_string(progress_name(s->info)));
 	json_object_set_new(host, "pinned", json_boolean(config_given(s->cfg, &s->cfg->pin)));
 	json_object_set_new(host, "nic", host_nic(s->info));
+	/* Between two addresses of one host, IP traffic crosses no link. */
+	if (s->peer.same_network && s->peer.paths)
+		json_object_set_new(json_object_get(host, "nic"), "mbit_per_s", json_null());
 	return host;
 }
 

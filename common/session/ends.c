@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 static bool any_matches(const struct interface_list *list, const char *patterns)
 {
@@ -53,12 +54,37 @@ int ends_check_names(const struct config *cfg, struct error *err)
 	return err->status;
 }
 
-/* `domain` is that of -d, if it names an interface. */
-static bool is_excluded(const struct config *cfg, const char *domain, const char *name)
+/* The fabrics of IP providers are named as "10.9.1.0/24". */
+static bool read_subnet(const char *name, struct address *base, uint64_t *bits)
 {
-	return (cfg->interfaces[0] && !text_matches(name, cfg->interfaces, ',')) ||
-	       text_matches(name, cfg->excluded_interfaces, ',') ||
-	       (domain && strcasecmp(name, domain) != 0);
+	char copy[TEXT_MAX], *length = copy;
+
+	snprintf(copy, sizeof(copy), "%s", name);
+	return address_parse(strsep(&length, "/"), base) && length && !parse_count(length, bits);
+}
+
+static bool is_filtered(const struct config *cfg)
+{
+	return cfg->interfaces[0] || cfg->excluded_interfaces[0] || if_nametoindex(cfg->domain) ||
+	       read_subnet(cfg->fabric, &(struct address){ 0 }, &(uint64_t){ 0 });
+}
+
+/* Which address any other domain or fabric has is the provider's business. */
+static bool is_excluded(const struct config *cfg, const struct interface *at, bool is_named)
+{
+	struct address base;
+	uint64_t bits;
+
+	if ((cfg->interfaces[0] && !text_matches(at->name, cfg->interfaces, ',')) ||
+	    text_matches(at->name, cfg->excluded_interfaces, ','))
+		return true;
+	/* With -s as well, the provider is asked, and explains its refusal. */
+	if (is_named)
+		return false;
+	if (if_nametoindex(cfg->domain) && strcmp(at->name, cfg->domain) != 0)
+		return true;
+	return read_subnet(cfg->fabric, &base, &bits) &&
+	       !address_is_within(&at->address, &base, bits);
 }
 
 static int by_preference(const void *a, const void *b)
@@ -95,16 +121,9 @@ int ends_gather(struct ends *ends, const struct config *cfg, const struct home *
 	struct interface_list list;
 
 	TRY(interfaces_read(&list, err));
-
-	const char *domain = cfg->domain[0] && any_matches(&list, cfg->domain) ? cfg->domain : NULL;
-
-	/* Which address another domain or a fabric has is the provider's business. */
-	*ends = (struct ends){ .is_named = home->is_named || cfg->fabric[0] ||
-					   (cfg->domain[0] && !domain),
-			       .is_filtered = cfg->interfaces[0] || cfg->excluded_interfaces[0] };
+	*ends = (struct ends){ .is_named = home->is_named, .is_filtered = is_filtered(cfg) };
 	for (const struct interface *at = list.items; at < list.items + list.count; at++) {
-		struct end end = { *at,
-				   is_excluded(cfg, ends->is_named ? NULL : domain, at->name) };
+		struct end end = { *at, is_excluded(cfg, at, ends->is_named) };
 
 		if (ends->is_named ? !address_equals(&at->address, &home->address)
 				   : family && at->address.any.sa_family != family)
@@ -126,8 +145,7 @@ int ends_gather(struct ends *ends, const struct config *cfg, const struct home *
 			strcpy(end.interface.name, "?");
 		if (!loops)
 			end.interface.grade = interface_facts(end.interface.name).grade;
-		end.is_excluded =
-			is_excluded(cfg, ends->is_named ? NULL : domain, end.interface.name);
+		end.is_excluded = is_excluded(cfg, &end.interface, ends->is_named);
 		add(ends, &end, home);
 	}
 	return 0;

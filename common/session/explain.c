@@ -61,5 +61,6 @@ void explain_paths(const struct peer *peer, const struct config *cfg)
 			    text_at(candidate, "medium"), note, fate, text_at(candidate, "why"));
 	}
 	if (peer->paths && !any_chosen)
-		say("no path was confirmed, so the control connection's addresses are used");
+		say("no path was chosen; the provider takes the control connection's address if it "
+		    "can");
 }

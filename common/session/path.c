@@ -73,7 +73,8 @@ static const char *defect_of(const struct survey *v, const struct path *path)
 		return v->ours.is_named ? "the client's address has no route to it"
 					: "the client has no route to it";
 	/* Linux answers for any of its addresses on any interface. */
-	if (!path->carries_control && !same_interface(way_back(v, path->client), path->server))
+	if (!(one_network && path->carries_control) &&
+	    !same_interface(way_back(v, path->client), path->server))
 		return "the route to it leads over another interface";
 	return NULL;
 }
@@ -91,7 +92,7 @@ static void lay_paths(struct survey *v)
 				       .shares_family = to->any.sa_family == far.any.sa_family };
 		if (v->ours.is_named && v->theirs.is_named)
 			path->client = &v->ours.items[0];
-		else if (address_equals(to, &far))
+		else if (v->peer->same_network && address_equals(to, &far))
 			path->client = end_at(&v->ours, &near);
 		else
 			path->client = end_toward(&v->ours, to);
@@ -158,15 +159,19 @@ static json_t *account_of(const struct survey *v, const struct path *winner)
 				  : path != winner ? LOST
 				  : is_named       ? "the options name it"
 						   : "the best that reaches the peer";
-		uint32_t speed = path->grade.mbit_per_s;
+		/* The kernel hands data for its own addresses over directly, whatever they are on.
+		 */
+		struct grade grade =
+			v->peer->same_network ? (struct grade){ MEDIUM_LOOPBACK } : path->grade;
+		uint32_t speed = grade.mbit_per_s;
 
-		json_array_append_new(
-			account,
-			json_pack("{s:o,s:o,s:s,s:o,s:b,s:b,s:s}", "client",
-				  end_record(path->client), "server", end_record(path->server),
-				  "medium", medium_name(path->grade.medium), "mbit_per_s",
-				  speed ? json_integer(speed) : json_null(), "chosen",
-				  path == winner, "unreachable", path->is_unreachable, "why", why));
+		json_array_append_new(account, json_pack("{s:o,s:o,s:s,s:o,s:b,s:b,s:s}", "client",
+							 end_record(path->client), "server",
+							 end_record(path->server), "medium",
+							 medium_name(grade.medium), "mbit_per_s",
+							 speed ? json_integer(speed) : json_null(),
+							 "chosen", path == winner, "unreachable",
+							 path->is_unreachable, "why", why));
 	}
 	return account;
 }
@@ -197,8 +202,7 @@ static int do_without(const struct survey *v)
 		text_join(reasons, sizeof(reasons), ": ", path->defect);
 	}
 	return fail(v->ch->err, EHOSTUNREACH,
-		    "no interface that --iface and --exclude-iface allow reaches the server (%s)",
-		    reasons);
+		    "no interface that the options allow reaches the server (%s)", reasons);
 }
 
 static int decide(struct survey *v, json_t *reply)

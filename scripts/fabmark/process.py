@@ -30,12 +30,17 @@ class Capture:
         return whole.decode(errors="backslashreplace")
 
 
+def inherited() -> dict[str, str]:
+    """Less the programs' own variables, which would change a run and not show in its commands."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("FABMARK_")}
+
+
 def spawn(argv: Sequence[str], stdin: int, output: int,
           environment: Mapping[str, str] | None = None) -> "subprocess.Popen[bytes]":
     """A session of its own keeps the terminal's Ctrl-C away, and marks what it starts in turn."""
     try:
         return subprocess.Popen(argv, bufsize=0, stdin=stdin, stdout=output, stderr=output,
-                                env={**os.environ, **environment} if environment else None,
+                                env={**inherited(), **(environment or {})},
                                 start_new_session=True)
     except OSError as error:
         raise LaunchError(f"cannot start {argv[0]}: {error.strerror}") from error

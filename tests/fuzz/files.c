@@ -23,7 +23,7 @@ static void read_rules(struct config *cfg, struct file *file)
 		     &err);
 
 	int status = rules_load(&rules, cfg, &err);
-	json_t *settings = rules_match(&rules, cfg, "tcp", 4096);
+	json_t *settings = rules_match(&rules, cfg, &(struct occasion){ "tcp", "tcp", 4096 });
 
 	check_outcome(status ? status : rules_apply(cfg, settings, &err), &err);
 	json_decref(settings);

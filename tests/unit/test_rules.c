@@ -74,7 +74,9 @@ TEST(the_last_rule_that_covers_a_size_stands)
 		rules_load(&rules, cfg, &err);
 		assert_string_equal(err.text, "");
 		for (uint64_t size = 0; size < 70; size++) {
-			json_t *settings = rules_match(&rules, cfg, "tcp;ofi_rxm", size * KIB);
+			json_t *settings =
+				rules_match(&rules, cfg,
+					    &(struct occasion){ "tcp;ofi_rxm", "tcp", size * KIB });
 			uint64_t window = 64;
 
 			for (int i = 0; i < RULES; i++)
@@ -123,6 +125,7 @@ TEST(a_bad_rule_is_named_with_its_line)
 		{ "tcp * * windw=2", "did you mean window?" },
 		{ "tcp * * window=0", "at least 1" },
 		{ "tcp * * window", "has no value" },
+		{ "tcp * -4k window=1,024", "'024' has no value" },
 		{ "tcp * * provider=shm", "fixed at start" },
 		{ "tcp * * op=read", "a rule cannot set op" },
 		{ "tcp * * inject=8 use-fi-more=on", "does not go with" },
