@@ -135,7 +135,8 @@ static void write_carries_data(struct trial *t)
 
 	const struct completion *c = await(notice);
 
-	expect_flags(c, FI_RMA | FI_REMOTE_WRITE, FI_SEND | FI_WRITE);
+	/* fi_cq(3) says only that FI_RMA may go with it. */
+	expect_flags(c, FI_REMOTE_WRITE, FI_SEND | FI_WRITE);
 	expect_cq_data(c, DATA);
 	block_expect(b, 0, b->size, SEED);
 }
