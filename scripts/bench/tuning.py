@@ -28,14 +28,15 @@ from pair import RunFailed
 from report import Report, Table
 
 MOST_SECONDS = 60
+SCRIPT_SECONDS = 290
 NOISE = 0.98  # the same settings, run twice, differ by this much in the median
 SHARE_OF_EXHAUSTIVE = 0.95
 TIMES_FABTESTS = 2
 FINALISTS = 3
 SMALL = (64, 256, 1024, 4096)
 # None is the default.
-GRID = {"window": (2, 8, 32, 64, 128, 256, 1024), "inject": (None, 0),
-        "use-fi-more": (None, "on"), "cq-batch": (None, 4), "poll-rest": (None, 0, 700, 3000)}
+GRID = {"window": (2, 16, 64, 256, 1024, 4096), "inject": (None, 0), "use-fi-more": (None, "on"),
+        "cq-batch": (None, 4), "poll-rest": (None, 0, 700, 3000, 100000)}
 
 
 @dataclass(frozen=True)
@@ -86,11 +87,12 @@ class Tuned:
             + "".join(f"set {name} {value}\n" for name, value in zip(GRID, values)
                       if value is not None) + "run\n"
             for values in itertools.product(*GRID.values())
-            # A knob may hold small messages back, which makes narrow windows take minutes.
-            if not self.environment or values[0] not in (2, 8, 32))
+            # A knob may hold small messages back, which makes the other windows take minutes.
+            if not self.environment or values[0] in (64, 256, 1024))
         slots = ["--slots", str(WINDOW)]
         printed = output([str(self.program), *self.words, *slots, "-S", str(size), "--samples", "2",
-                          "--local", "--interactive", "--format", "json"], script, self.environment)
+                          "-W", "4096", "--local", "--interactive", "--format", "json"],
+                         script, self.environment)
         results = [each for each in map(json.loads, printed.splitlines()) if "mb_per_s" in each]
         results.sort(key=lambda each: -float(each["mb_per_s"]))
         finalists: list[dict[str, Any]] = []
@@ -152,6 +154,10 @@ def judge(setup: Setup, job: Job, report: Report) -> None:
         report.show(table)
 
 
+def give_up(*_: object) -> None:
+    raise Refusal(f"stopped after {SCRIPT_SECONDS} s; use an idle machine, or --only")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -170,6 +176,8 @@ def main() -> int:
                 for path in tools.suites(setup, job.case).values()}) != 1:
             raise Refusal("no case matches, or the programs do not share one libfabric")
         host.isolate()
+        signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(SCRIPT_SECONDS)
         report.say("# fabmark tune")
         for job in jobs:
             judge(setup, job, report)
