@@ -24,7 +24,7 @@ class Option(NamedTuple):
 
 OPTIONS = [
     Option("-t", "SETS", "comma list of quick (the default), all, verify, unit, regression, "
-           "functional, short, standard and threaded"),
+           "functional, short, standard, stress and threaded"),
     Option("-e", "PATTERNS", "leave out tests that match one of these regular expressions"),
     Option("-f", "FILE", "the same, from an exclude file"),
     Option("-N", "", "leave out the negative tests, which look up a host that does not exist"),

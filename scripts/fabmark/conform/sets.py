@@ -113,11 +113,12 @@ SETS = {
     "short": [(SHORT, Kind.PAIR)],
     "standard": [(STANDARD, Kind.PAIR)],
     "threaded": [("fi_rdm_bw_mt -n {8,16,32} {,-g}", Kind.PAIR)],
+    "stress": [("fi_rdm_stress", Kind.PAIR)],
     "multinode": [("fi_multinode{ -x msg, -x rma,_coll}", Kind.RANKS)],
 }
 GROUPS = {
     "quick": ["unit", "functional", "short"],
-    "all": ["unit", "regression", "functional", "standard", "threaded", "multinode"],
+    "all": ["unit", "regression", "functional", "standard", "threaded", "stress", "multinode"],
 }
 ABSENT = {"complex": "fi_ubertest"}
 
