@@ -48,6 +48,8 @@ static int cm_accept(struct fid_ep *fid, const void *param, size_t len)
 
 static int cm_reject(struct fid_pep *fid, struct fid *handle, const void *param, size_t len)
 {
+	if (len && BUGGY(reject_data_lost))
+		len = 0;
 	return fi_reject(((struct object *)fid)->real.pep, handle, param, len);
 }
 
@@ -152,6 +154,8 @@ static ssize_t translate_event(struct fid_eq *fid, ssize_t len, const uint32_t *
 
 static ssize_t eq_read(struct fid_eq *fid, uint32_t *event, void *buf, size_t len, uint64_t flags)
 {
+	if ((flags & FI_PEEK) && BUGGY(event_peek_consumes))
+		flags &= ~FI_PEEK;
 	return translate_event(fid, fi_eq_read(real_eq(fid), event, buf, len, flags), event, buf);
 }
 

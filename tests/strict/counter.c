@@ -58,6 +58,8 @@ static int counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout)
 
 	if (!counter->can_wait)
 		return -FI_ENOSYS;
+	if (threshold && BUGGY(counter_wait_short))
+		threshold--;
 	errors += fi_cntr_readerr(counter->object.real.cntr);
 	do {
 		if (counter_read(fid) >= threshold)

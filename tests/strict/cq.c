@@ -28,7 +28,10 @@ static ssize_t cq_readfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr_
 		/* Each format is the beginning of the tagged one. */
 		memcpy((char *)buf + done * cq->entry_size, &op->entry, cq->entry_size);
 		if (sources)
-			sources[done] = op->source;
+			sources[done] =
+				op->source && op->source != FI_ADDR_NOTAVAIL && BUGGY(source_zero)
+					? 0
+					: op->source;
 		hand_over(op);
 	}
 	ssize_t ret = (ssize_t)done;
@@ -72,7 +75,8 @@ static ssize_t cq_sreadfrom(struct fid_cq *fid, void *buf, size_t count, fi_addr
 			    const void *condition, int timeout)
 {
 	struct cq *cq = (struct cq *)fid;
-	uint64_t deadline = deadline_after(timeout);
+	uint64_t deadline = deadline_after(
+		timeout > 0 && BUGGY(timeout_microseconds) ? timeout / 1000 : timeout);
 	ssize_t ret;
 
 	(void)condition;
@@ -97,6 +101,8 @@ static int cq_signal(struct fid_cq *fid)
 
 	if (!cq->can_wait)
 		return -FI_ENOSYS;
+	if (BUGGY(signal_lost))
+		return 0;
 	cq->signalled = true;
 	return fi_cq_signal(cq->object.real.cq);
 }

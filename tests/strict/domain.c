@@ -84,6 +84,7 @@ static int domain_close(struct fid *fid)
 		return -FI_EBUSY;
 	if (!list_empty(&domain->mappings))
 		violation("fi_close: the domain still has a key mapped by fi_mr_map_raw");
+	bugs_drop_remains(domain);
 	int ret = fi_close(unwrap(fid));
 
 	if (!ret) {
@@ -120,6 +121,7 @@ int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain 
 	list_init(&domain->mappings);
 	list_init(&domain->directories);
 	list_init(&domain->ops);
+	list_init(&domain->remains);
 	*out = &domain->object.as.domain;
 	return 0;
 }

@@ -57,6 +57,8 @@ static void handle(struct cq *cq, struct op *op, const struct fi_cq_err_entry *o
 	op->error = abs(outcome->err);
 	op->provider_error = outcome->prov_errno;
 	op->overflow = outcome->olen;
+	if (!posted && (entry.flags & FI_REMOTE_WRITE) && BUGGY(writedata_flagged_local))
+		op->entry.flags ^= FI_REMOTE_WRITE | FI_WRITE;
 	if (!posted)
 		op_report(op, cq);
 	else if (action_of(&op->request) == DO_RECV)

@@ -110,8 +110,10 @@ ssize_t endpoint_cancel(struct fid *fid, void *context)
 		struct op *op = OWNER(at, struct op, in_domain);
 
 		if ((op->ep == ep || op->ep == ep->receiver) && op->with_provider &&
-		    op->with_program && op->request.context == context) {
-			ret = fi_cancel(op->ep->object.real.fid, op);
+		    op->with_program &&
+		    (op->request.context == context ||
+		     (action_of(&op->request) == DO_RECV && BUGGY(cancel_oldest)))) {
+			ret = BUGGY(cancel_ignored) ? 0 : fi_cancel(op->ep->object.real.fid, op);
 			break;
 		}
 	}

@@ -110,7 +110,8 @@ const struct fault *fault_due(const struct endpoint *ep)
 
 void fault_remember(struct endpoint *ep, const struct segments *payload)
 {
-	if (!settings.fault || !settings.fault->needs_previous)
+	if (settings.bug != BUG_rare_stale_send &&
+	    !(settings.fault && settings.fault->needs_previous))
 		return;
 	/* An atomic read has a length but no operand. */
 	if (payload->count == 1 && !payload->at[0].base)

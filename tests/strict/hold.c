@@ -27,7 +27,8 @@ static bool must_queue(struct op *op)
 	struct link *held = &op->ep->held;
 
 	for (struct link *at = held->next; at != held; at = at->next)
-		if (is_fenced(op) || !may_be_overtaken(held_op(at)))
+		if (is_fenced(op) ||
+		    !(may_be_overtaken(held_op(at)) || bug_lets_pass(held_op(at), op)))
 			return true;
 	return false;
 }
@@ -94,7 +95,8 @@ static ssize_t hold(struct op *op)
 
 ssize_t hold_or_forward(struct op *op)
 {
-	op->due = due_time(op);
+	if (!op->due)
+		op->due = due_time(op);
 	bool waits = op->due || must_queue(op);
 	ssize_t ret = waits ? hold(op) : forward(op);
 

@@ -279,6 +279,9 @@ void info_for_program(struct fi_info *info, const struct fi_info *hints)
 	lower_to(&info->domain_attr->max_ep_tx_ctx, 1);
 	lower_to(&info->domain_attr->max_ep_rx_ctx, 1);
 	info->domain_attr->max_ep_stx_ctx = 0;
+	if (hints && info->handle && hints->handle && hints->handle->fclass == FI_CLASS_PEP &&
+	    info->handle == unwrap(hints->handle))
+		info->handle = hints->handle;
 	/* The provider points these at its open objects, which the program must not reach. */
 	info->fabric_attr->fabric = hints && hints->fabric_attr ? hints->fabric_attr->fabric : NULL;
 	info->domain_attr->domain = hints && hints->domain_attr ? hints->domain_attr->domain : NULL;

@@ -91,6 +91,8 @@ void op_program_done(struct op *op)
 	stop_accounting(op);
 	list_remove(&op->in_cq);
 	op->with_program = false;
+	if (op->ends_early)
+		op->due = AT_NEXT_PROGRESS;
 	if (!op->with_provider && !op->holds_claim)
 		op_free(op);
 }
@@ -128,11 +130,11 @@ static void count(const struct op *op)
 	};
 	struct counter *counter = op->ep->counters[kinds[action_of(&op->request)]];
 
-	if (counter && op->error)
+	if (counter && op->error && !BUGGY(counter_hides_error))
 		counter->errors++;
 	else if (counter && !(op->entry.flags & FI_REMOTE_WRITE) && !is_bare_release(op) &&
 		 !(op->request.flags & FI_PEEK))
-		counter->successes++;
+		counter->successes += bugs_in_count(op);
 }
 
 static void complete(struct op *op, struct cq *cq)
@@ -148,6 +150,7 @@ static void complete(struct op *op, struct cq *cq)
 		op_program_done(op);
 		return;
 	}
+	bugs_in_entry(op, cq);
 	count(op);
 	/* A writedata and a buffer's release are reported even if the receive asked for no entry.
 	 */
@@ -187,7 +190,7 @@ static void deliver_read(struct op *op)
 	if (spoilt) {
 		/* Keeps the true bytes while the copy is spoilt: the next stale read needs them. */
 		segments_scatter(&read, op->copy);
-		op->fault->spoil(op, settings.fault_arg);
+		op->fault->spoil(op, op->fault_arg);
 	}
 	if (op->is_payload)
 		fault_remember(op->ep, &read);

@@ -104,13 +104,13 @@ static void plant(struct op *op)
 
 	op->fate = fault->fate;
 	if (fault->alter)
-		fault->alter(op, settings.fault_arg);
+		fault->alter(op, op->fault_arg);
 	if (!fault->spoil || !has_operand(&op->request))
 		return;
 	op_use_copy(op);
 	/* A read is spoilt when its data has come. */
 	if (action_of(&op->request) != DO_READ)
-		fault->spoil(op, settings.fault_arg);
+		fault->spoil(op, op->fault_arg);
 }
 
 static ssize_t send_on(struct op *op)
@@ -160,8 +160,9 @@ static void complete_early(struct op *op)
 		op_complete_locally(op, FI_EIO);
 	else if (op->fate == FATE_REFUSED)
 		op_complete_locally(op, FI_EACCES);
-	else if (op->fate == FATE_DROPPED || (action_of(request) == DO_WRITE && op->due &&
-					      !(request->flags & FI_DELIVERY_COMPLETE)))
+	else if (op->fate == FATE_DROPPED || op->ends_early ||
+		 (action_of(request) == DO_WRITE && op->due &&
+		  !(request->flags & FI_DELIVERY_COMPLETE)))
 		op_complete_locally(op, 0);
 	else if (action_of(request) == DO_RECV && !op->with_provider)
 		take_displaced(op);
@@ -189,21 +190,24 @@ static ssize_t post_locked(struct endpoint *ep, struct request *request)
 	op->is_payload = is_payload(request);
 	op->can_cancel = ep->has_real_rx_cq;
 	op->fault = fault;
+	op->fault_arg = settings.fault_arg;
 	translate(op);
+	ssize_t ret = bugs_in_post(op);
+
 	admit_targets(op);
 	struct segments payload = op->request.local;
 
-	if (fault && op->fate == FATE_SENT)
+	if (op->fault && op->fate == FATE_SENT)
 		plant(op);
-	ssize_t ret = send_on(op);
-
+	if (!ret)
+		ret = send_on(op);
 	if (ret) {
 		if (!resumes)
 			op_free(op);
 		return ret;
 	}
 	op->holds_claim = (request->flags & MATCH_FLAGS) == (FI_PEEK | FI_CLAIM);
-	if (fault && fault->sends_twice && action_of(request) == DO_SEND)
+	if (op->fault && op->fault->sends_twice && action_of(request) == DO_SEND)
 		hold_or_forward_again(op);
 	account(op, request, &payload);
 	complete_early(op);

@@ -15,6 +15,7 @@ struct region {
 	struct link in_domain;
 	struct endpoint *bound;
 	struct iovec span, real_span; /* they differ for device memory */
+	char *old_pages;              /* what a stale registration reaches instead */
 	uint64_t flags;
 	union {
 		struct fi_mr_attr attr;
@@ -48,6 +49,7 @@ static int region_enable(struct region *region)
 
 	if (ret)
 		return ret;
+	region->old_pages = bugs_in_region(region->domain, &region->attr, &region->real_span);
 	ret = fi_mr_regattr(region->domain->object.real.domain, &region->attr, region->flags,
 			    &real);
 	if (ret) {
@@ -102,10 +104,13 @@ static int region_close(struct fid *fid)
 	struct domain *domain = region->domain;
 
 	pthread_mutex_lock(&domain->lock);
-	int ret = region->object.real.fid ? fi_close(region->object.real.fid) : 0;
+	struct fid_mr *real = region->object.real.mr;
+	int ret = real && !bug_keeps_region(domain, real, region->attr.access)
+			  ? fi_close(&real->fid)
+			  : 0;
 
 	if (!ret) {
-		if (region->object.real.fid)
+		if (real)
 			withdraw_key(region);
 		list_remove(&region->in_domain);
 		free(region);
@@ -246,6 +251,19 @@ void region_check_local(struct endpoint *ep, const char *call, const struct buff
 	if (access & ~region->attr.access)
 		violation("%s: the buffer's region lacks %s access", call,
 			  fi_tostr(&access, FI_TYPE_CAPS));
+}
+
+/* Where a stale registration makes the buffer's bytes go, or NULL. */
+char *region_stale_alias(struct domain *domain, const struct buffer *buffer)
+{
+	for (struct link *at = domain->regions.next; at != &domain->regions; at = at->next) {
+		struct region *region = OWNER(at, struct region, in_domain);
+		size_t offset = (uintptr_t)buffer->base - (uintptr_t)region->span.iov_base;
+
+		if (region->old_pages && fits(offset, buffer->len, region->span.iov_len))
+			return region->old_pages + offset;
+	}
+	return NULL;
 }
 
 /* The endpoint of the region whose key has these low bits, or NULL. */

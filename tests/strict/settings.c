@@ -135,4 +135,6 @@ void settings_load(void)
 	settings.min_size = read_number("STRICT_MIN_SIZE", 1);
 	settings.log = variable("STRICT_LOG");
 	read_fault("STRICT_FAULT");
+	settings.bug = bug_find(variable("STRICT_BUG"));
+	settings.reach = variable("STRICT_REACH");
 }

@@ -31,6 +31,14 @@ enum offer {
 	OFFER_DMABUF_ONLY = 1 << 2,
 };
 
+enum bug {
+	BUG_none,
+#define BUG(name) BUG_##name,
+#include "bugs.def"
+#undef BUG
+	BUG_COUNT
+};
+
 struct settings {
 	bool active; /* false when no variable is set */
 	unsigned demands, withheld, offers;
@@ -38,7 +46,8 @@ struct settings {
 	const struct fault *fault;
 	uint64_t fault_at, fault_arg;
 	bool fault_repeats;
-	const char *log;
+	enum bug bug;
+	const char *log, *reach;
 };
 
 /* Constant once settings_load() has returned. */

@@ -17,6 +17,7 @@
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
+#include "bug.h"
 #include "list.h"
 #include "request.h"
 #include "settings.h"
@@ -84,6 +85,7 @@ struct domain {
 	pthread_mutex_t lock;
 	struct link endpoints, cqs, regions, mappings;
 	struct link ops;             /* oldest first */
+	struct link remains;         /* what bugs keep of closed regions */
 	struct directory *directory; /* its own, from the first key that it chooses */
 	struct link directories;     /* that and its peers' */
 	bool has_hmem, protects_cqs;
@@ -157,6 +159,7 @@ struct endpoint {
 	uint64_t stalled;  /* one more than the number of the last that a fault stalled */
 	char *previous;    /* the last payload, for the stale fault */
 	size_t previous_len;
+	bool saw_cq_data;
 	struct tally tally;
 };
 
@@ -196,6 +199,8 @@ struct op {
 	size_t copy_len;
 	struct segments destination; /* where a read into `copy` belongs */
 	const struct fault *fault;
+	uint64_t fault_arg;
+	bool ends_early; /* completes at its post, and is due once the program knows */
 	enum fate fate;
 	struct arrival *claimant; /* what this receive has been promised to */
 
@@ -297,6 +302,7 @@ extern struct fi_ops_mr region_ops;
 void region_check_local(struct endpoint *ep, const char *call, const struct buffer *buffer,
 			uint64_t access);
 void region_check_unbound(struct endpoint *ep);
+char *region_stale_alias(struct domain *domain, const struct buffer *buffer);
 struct endpoint *region_endpoint(struct domain *domain, uint32_t key);
 
 /* device.c */
