@@ -17,14 +17,20 @@ enum call {
 	CALL_PLAIN,
 	CALL_MSG,
 	CALL_INJECT,
-	CALL_TAGGED
+	CALL_TAGGED,
+	CALL_TAGGED_INJECT
 };
+
+static bool injects(const struct trial *t)
+{
+	return t->variant == CALL_INJECT || t->variant == CALL_TAGGED_INJECT;
+}
 
 static size_t size_for(struct trial *t, struct port *port, size_t prefix)
 {
 	size_t room = t->info->tx_attr->inject_size;
 
-	if (t->variant != CALL_INJECT)
+	if (!injects(t))
 		return fitting(port, SIZE);
 	if (room <= prefix)
 		trial_skip(t, "the provider's inject_size is %zu", room);
@@ -33,15 +39,16 @@ static size_t size_for(struct trial *t, struct port *port, size_t prefix)
 
 static void send_with_data(struct trial *t, struct port *port, size_t size)
 {
-	struct block *b = block_planned(
-		port, size, &(struct block_plan){ .on_host = t->variant == CALL_INJECT });
+	struct block *b = block_planned(port, size, &(struct block_plan){ .on_host = injects(t) });
 	struct iovec iov = send_iov(b, size);
 
 	block_fill(b, 0, size, SEED);
-	if (t->variant == CALL_INJECT) {
+	if (t->variant == CALL_INJECT)
 		POST(t, fi_injectdata(port->ep, iov.iov_base, iov.iov_len, DATA, port->peer));
+	if (t->variant == CALL_TAGGED_INJECT)
+		POST(t, fi_tinjectdata(port->ep, iov.iov_base, iov.iov_len, DATA, port->peer, TAG));
+	if (injects(t))
 		return;
-	}
 
 	struct op *op =
 		op_on(b, FI_SEND | (t->variant == CALL_TAGGED ? FI_TAGGED : FI_MSG), "the send");
@@ -68,7 +75,7 @@ static void message_carries_data(struct trial *t)
 	}
 
 	struct block *b = block_new(port, size);
-	struct op *op = t->variant == CALL_TAGGED ? post_trecv(b, TAG, 0) : post_recv(b);
+	struct op *op = t->test_case->caps & FI_TAGGED ? post_trecv(b, TAG, 0) : post_recv(b);
 
 	trial_barrier(t, "the receive is posted");
 	expect_cq_data(await_message(op, size, SEED), DATA);
@@ -159,6 +166,8 @@ static const struct test_case cases[] = {
 	  .variant = CALL_INJECT },
 	{ "tsenddata", message_carries_data, "fi_tagged(3)", SEND_RULE, FI_TAGGED, WITH_DATA,
 	  .variant = CALL_TAGGED },
+	{ "tinjectdata", message_carries_data, "fi_tagged(3)", SEND_RULE, FI_TAGGED, WITH_DATA,
+	  .variant = CALL_TAGGED_INJECT },
 	{ "no-data", plain_message_carries_none, "fi_cq(3)",
 	  "FI_REMOTE_CQ_DATA marks only the entries that carry data", FI_MSG, WITH_DATA },
 	{ "writedata", write_carries_data, "fi_rma(3)", WRITE_RULE, FI_MSG | FI_RMA, WITH_DATA },

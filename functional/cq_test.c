@@ -1,3 +1,4 @@
+#include "shared/burst.h"
 #include "shared/wakeup.h"
 
 #define MESSAGES 3
@@ -111,23 +112,25 @@ static void entries_have_format(struct trial *t)
 	struct queue *queue = formatted_open(t, format);
 	struct port *port = port_open(t, &(struct port_plan){ .rx = queue });
 	struct op *receives[MESSAGES];
+	bool has_come[MESSAGES] = { 0 };
 	size_t size = fitting(port, 40);
 
 	queue->is_unread = true;
 	for (int i = 0; i < MESSAGES; i++)
 		receives[i] = post_recv(block_new(port, 2 * size));
-	/* The messages are alike, since nothing promises their order. */
 	for (int i = 0; i < MESSAGES; i++)
-		await_done(post_send(block_new(port, size), size, 1));
+		await_done(post_send(block_new(port, size), size, i));
 	trial_step(t, "waiting for the entries of the receives");
 	for (size_t count = 0; count < MESSAGES; trial_poll(t))
 		count += read_batch(t, queue, entry_size(format));
 	queue->is_unread = false;
 	for (int i = 0; i < MESSAGES; i++) {
+		uint64_t seed = burst_identify(receives[i]->block, size, 0, has_come, MESSAGES);
+
 		if (format != FI_CQ_FORMAT_CONTEXT)
-			await_message(receives[i], size, 1);
+			await_message(receives[i], size, seed);
 		else
-			block_expect(await(receives[i])->op->block, 0, size, 1);
+			block_expect(await(receives[i])->op->block, 0, size, seed);
 	}
 }
 

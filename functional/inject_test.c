@@ -65,6 +65,23 @@ static struct op *send_flagged(const struct burst *burst, struct block *b)
 	return op;
 }
 
+/* Any further read of a queue would give the provider the time to finish with the buffer. */
+static void await_promptly(struct op *op)
+{
+	struct queue *queue = op->block->port->tx;
+	struct fi_cq_tagged_entry entry = { 0 };
+	ssize_t code;
+
+	trial_step(op->trial, "waiting for the completion of %s", op->what);
+	queue->is_unread = true;
+	while ((code = fi_cq_read(queue->cq, &entry, 1)) == -FI_EAGAIN)
+		trial_poll(op->trial);
+	queue->is_unread = false;
+	if (code == 1)
+		queue_deliver(op->trial, queue, &entry);
+	await_done(op);
+}
+
 /* All messages leave from one buffer. An entry for an inject call fails the case when it is read.
  */
 static void send_and_reuse(const struct burst *burst, struct block *b)
@@ -80,7 +97,7 @@ static void send_and_reuse(const struct burst *burst, struct block *b)
 		else if (is_free_on_return)
 			unfinished[i] = send_flagged(burst, b);
 		else
-			await_done(send_flagged(burst, b));
+			await_promptly(send_flagged(burst, b));
 	}
 	block_fill(b, 0, burst->size, SPOILT);
 	for (size_t i = 0; i < BURST && unfinished[i]; i++)

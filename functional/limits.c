@@ -2,6 +2,7 @@
 
 #include "shared/ceiling.h"
 #include "shared/segments.h"
+#include "shared/sweep.h"
 
 #define SEED 1
 #define TAG 0x5a5a
@@ -255,6 +256,14 @@ static void every_tag_bit_counts(struct trial *t)
 		try_tag_bits(t, blocks, first, min_u64(BURST, bits - first));
 }
 
+static void ask_for_delivery(struct fi_info *hints, const struct config *cfg)
+{
+	(void)cfg;
+	hints->tx_attr->op_flags |= FI_DELIVERY_COMPLETE;
+}
+
+#define SWEEP_RULE                                                                                 \
+	"each transfer of a long run arrives whole and once, whatever its size and alignment"
 #define INJECT_RULE "an inject of inject_size arrives whole, though its buffer is reused at once"
 #define IOV_RULE "a send and a receive may each have iov_limit segments"
 #define RMA_IOV_RULE "an RMA may have iov_limit local segments and rma_iov_limit remote ones"
@@ -281,13 +290,25 @@ static const struct test_case cases[] = {
 	  FI_TAGGED },
 	{ "max-msg-size", largest_message_arrives, "fi_msg(3)",
 	  "a message may have max_msg_size bytes", FI_MSG },
+	{ "sweep", every_size_arrives, "fi_msg(3)", SWEEP_RULE, FI_MSG, FI_ORDER_SAS,
+	  .endpoints = ON_RELIABLE, .variant = FI_MSG },
+	{ "sweep-tagged", every_size_arrives, "fi_tagged(3)", SWEEP_RULE, FI_TAGGED,
+	  .endpoints = ON_RDM, .variant = FI_TAGGED },
+	{ "sweep-write", every_size_arrives, "fi_rma(3)", SWEEP_RULE, BY_RMA(FI_WRITE) },
+	{ "sweep-read", every_size_arrives, "fi_rma(3)", SWEEP_RULE, BY_RMA(FI_READ) },
+	{ "sweep-delivery", every_size_arrives, "fi_cq(3)",
+	  "with FI_DELIVERY_COMPLETE, a write completes only once its bytes are in the target",
+	  BY_RMA(FI_WRITE | FI_DELIVERY_COMPLETE), .feature = "FI_DELIVERY_COMPLETE",
+	  .refine = ask_for_delivery },
 };
 
 static const struct test test = {
 	.name = "fi_limits",
 	.summary = "Transfers at exactly the advertised limits",
-	.description = "Works at each limit that the attributes give, and never past one, as the "
-		       "manual leaves that undefined.",
+	.description =
+		"Works at each limit that the attributes give, and never past one, as the "
+		"manual leaves that undefined. The sweeps look for limits that no attribute gives, "
+		"in every size from 128 bytes below each power of two to 8 above, up to 16 KiB.",
 	.options = OPTS_PAIR | OPTS_DATA,
 	CASES(cases),
 };

@@ -11,6 +11,7 @@ static uint64_t kind_of(const struct trial *t)
 static void cancel(struct port *port, struct op *op)
 {
 	OPTIONAL(port->trial, "fi_cancel", fi_cancel(&port->receiver->fid, op));
+	await_first(port->trial, &op, 1, "the cancelled receive, with FI_ECANCELED");
 	expect_flags(await_error(op, FI_ECANCELED), FI_RECV, FI_SEND);
 }
 
@@ -72,6 +73,26 @@ static void late_cancel_does_nothing(struct trial *t)
 		pass_to(port, receives, i);
 }
 
+static void bind_counter(struct port *port, void *context)
+{
+	struct fid_cntr **counter = context;
+
+	*counter = counter_open(port->trial, port->domain);
+	OPTIONAL(port->trial, "counters", fi_ep_bind(port->ep, &(*counter)->fid, FI_RECV));
+}
+
+static void cancel_is_no_success(struct trial *t)
+{
+	struct fid_cntr *counter = NULL;
+	struct port *port = port_open(
+		t, &(struct port_plan){ .before_enable = bind_counter, .context = &counter });
+
+	cancel(port, post_recv(block_new(port, fitting(port, SIZE))));
+	trial_settle(t);
+	expect_number(t, "successes on the FI_RECV counter after a receive has failed", 0,
+		      fi_cntr_read(counter));
+}
+
 #define RULE "a cancelled receive gives one FI_ECANCELED entry, and messages pass it by"
 
 /* With -e msg, tagged receives go to a shared context, which has no queue for the error. */
@@ -83,6 +104,8 @@ static const struct test_case cases[] = {
 	  FI_TAGGED | FI_DIRECTED_RECV, .endpoints = ON_RDM | ON_DGRAM },
 	{ "too-late", late_cancel_does_nothing, "fi_endpoint(3)",
 	  "cancelling a receive that has completed makes no entry, and touches no other", FI_MSG },
+	{ "counter", cancel_is_no_success, "fi_cntr(3)",
+	  "an operation that ends in an error does not add to a counter's success value", FI_MSG },
 };
 
 static const struct test test = {

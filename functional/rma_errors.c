@@ -22,6 +22,8 @@ enum fault {
 
 /* No completion level is asked for, which leaves any fast path on. */
 #define PLAIN 0x10000
+/* The key is wrong in its highest bit alone, which a provider may have cut off. */
+#define TOP_BIT 0x20000
 
 #define VARIANT(access, fault) ((access) << 8 | (fault))
 #define ACCESS(t) ((enum access)((t)->variant >> 8 & 0xff))
@@ -139,7 +141,10 @@ static void expect_no_leak(struct trial *t, struct request *r)
 
 static void access_wrongly(struct trial *t, struct port *port, struct remote at, uint64_t level)
 {
-	at.key ^= FAULT(t) == WRONG_KEY ? 0x55 : 0;
+	size_t key_size = min_u64(max_u64(t->info->domain_attr->mr_key_size, 1), WORD);
+
+	if (FAULT(t) == WRONG_KEY)
+		at.key ^= t->variant & TOP_BIT ? UINT64_C(1) << (8 * key_size - 1) : 0x55;
 	at.address += FAULT(t) == BEFORE_START ? -WORD
 		      : FAULT(t) == PAST_END   ? REGION_SIZE / WORD * WORD
 					       : 0;
@@ -236,6 +241,7 @@ static const struct test_case cases[] = {
 	{ "write-past-end", is_refused, RANGE_RULE, BY(WRITE, PAST_END) },
 	{ "write-no-right", is_refused, RIGHT_RULE, BY(WRITE, NO_RIGHT) },
 	{ "read-wrong-key", is_refused, KEY_RULE, BY(READ, WRONG_KEY) },
+	{ "read-wrong-key-top", is_refused, KEY_RULE, BY(READ, WRONG_KEY) | TOP_BIT },
 	{ "read-closed", is_refused, CLOSED_RULE, BY(READ, CLOSED) },
 	{ "read-before-start", is_refused, RANGE_RULE, BY(READ, BEFORE_START) },
 	{ "read-past-end", is_refused, RANGE_RULE, BY(READ, PAST_END) },

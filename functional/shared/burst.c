@@ -94,19 +94,20 @@ void burst_post(struct burst *burst)
 	}
 }
 
-/* The message that receive `i` has; if it has none that is still due, the one that it should. */
-static size_t message_in(const struct burst *burst, size_t i, const bool *has_come)
+size_t burst_identify(struct block *block, size_t size, uint64_t seed, bool *has_come, size_t count)
 {
-	size_t first_due = 0;
+	size_t message = 0;
 
-	if (burst->is_ordered || burst->has_own_tags)
-		return i;
-	while (has_come[first_due])
-		first_due++;
-	for (size_t m = first_due; m < burst->count; m++)
-		if (!has_come[m] && block_holds(burst->blocks[i], 0, burst->size, burst->seed + m))
-			return m;
-	return first_due;
+	while (has_come[message])
+		message++;
+	for (size_t m = message; m < count; m++) {
+		if (!has_come[m] && block_holds(block, 0, size, seed + m)) {
+			message = m;
+			break;
+		}
+	}
+	has_come[message] = true;
+	return message;
 }
 
 static void await_messages(struct burst *burst)
@@ -116,9 +117,11 @@ static void await_messages(struct burst *burst)
 	for (size_t i = 0; i < burst->count; i++) {
 		struct block *b = burst->blocks[i];
 		const struct completion *c = await_done(burst->ops[i]);
-		size_t message = message_in(burst, i, has_come);
+		size_t message = burst->is_ordered || burst->has_own_tags
+					 ? i
+					 : burst_identify(b, burst->size, burst->seed, has_come,
+							  burst->count);
 
-		has_come[message] = true;
 		expect_length(c, burst->size + b->recv_prefix);
 		if (burst->kind == FI_TAGGED)
 			expect_tag(c, tag_of(burst, message));

@@ -31,6 +31,13 @@ void burst_send_ahead(struct burst *burst);
 /* Posts the client's remaining sends, or the server's receives. */
 void burst_post(struct burst *burst);
 
+/*
+ * Which of `count` messages, with the patterns from `seed` on, the block holds; it is then ticked
+ * off. If it holds none that is still due, the first that is.
+ */
+size_t burst_identify(struct block *block, size_t size, uint64_t seed, bool *has_come,
+		      size_t count);
+
 /* Awaits them. Each message must arrive once, and whole. */
 void burst_await(struct burst *burst);
 

@@ -117,11 +117,11 @@ void tags_choose_the_receive(struct trial *t)
 	const struct {
 		uint64_t tag, ignore, sent;
 	} rows[] = {
-		{ tag ^ top, 0, tag ^ top }, { tag ^ 1, 0, tag ^ 1 },
-		{ tag ^ field, field, tag }, { tag, 0, tag },
-		{ 0, all, tag ^ top ^ 1 },
+		{ tag ^ top, 0, tag ^ top }, { tag ^ 1, 0, tag ^ 1 }, { tag ^ field, field, tag },
+		{ tag ^ field, field, tag }, { tag, 0, tag },         { 0, all, tag ^ top ^ 1 },
 	};
-	static const size_t turns[LENGTH(rows)] = { 4, 2, 3, 1, 0 };
+	/* If masks count for nothing, the first message takes a wrong receive, and not none. */
+	static const size_t turns[LENGTH(rows)] = { 2, 5, 3, 4, 1, 0 };
 	struct op *receives[LENGTH(rows)] = { 0 };
 	size_t size = fitting(port, SIZE);
 

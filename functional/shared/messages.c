@@ -263,6 +263,29 @@ static void counters_count_messages(struct trial *t)
 	await_count(t, counters.received, "the FI_RECV counter", t->is_client ? 0 : LENGTH(sizes));
 }
 
+static void counter_counts_inject(struct trial *t)
+{
+	struct counters counters = { 0 };
+	struct port *port = port_open(
+		t, &(struct port_plan){ .before_enable = bind_counters, .context = &counters });
+
+	if (!inject_room(port))
+		trial_skip(t, "the provider's inject_size is %zu", t->info->tx_attr->inject_size);
+
+	struct block *b = block_planned(port, 1, &(struct block_plan){ .on_host = t->is_client });
+	struct op *receive = t->is_client ? NULL : post_recv(b);
+	struct iovec iov = send_iov(b, 1);
+
+	trial_barrier(t, "the receive is posted");
+	if (receive) {
+		await_message(receive, 1, 1);
+		return;
+	}
+	block_fill(b, 0, 1, 1);
+	POST(t, fi_inject(port->ep, iov.iov_base, iov.iov_len, port->peer));
+	await_count(t, counters.sent, "the FI_SEND counter after fi_inject", 1);
+}
+
 #define VECTOR_RULE "the segments of a vector make one message, however the receiver divides it"
 #define SELECTIVE_RULE "with FI_SELECTIVE_COMPLETION, only FI_COMPLETION makes an entry for success"
 #define DIRECTED_RULE "a receive that names a source takes only that sender's messages"
@@ -278,6 +301,8 @@ static const struct test_case cases[] = {
 	  .variant = FI_RECV },
 	{ "counters", counters_count_messages, "fi_endpoint(3)",
 	  "the FI_SEND and FI_RECV counters each count a message once, when it is done", FI_MSG },
+	{ "counters-inject", counter_counts_inject, "fi_endpoint(3)",
+	  "the FI_SEND counter counts every message, also one that makes no entry", FI_MSG },
 	{ "source", entries_name_the_sender, "fi_cq(3)",
 	  "with FI_SOURCE, fi_cq_readfrom gives the address that the sender was inserted as",
 	  FI_MSG | FI_SOURCE, .endpoints = ON_RDM | ON_DGRAM },
