@@ -43,7 +43,7 @@ TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
 	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
 BARE_LOOP := $(BUILD)/bench/bare_loop
 
-.PHONY: all demo check check-gpu test test-sanitized fuzz lint bench clean libraries
+.PHONY: all demo check check-gpu test test-sanitized fuzz lint bench mutants clean libraries
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -145,6 +145,9 @@ check-gpu: all
 
 lint: | libraries
 	@PYTHON=$(PYTHON) scripts/lint $(LANGUAGE) $(PMIX_FLAGS) $(WARNINGS)
+
+mutants: all $(BUILD)/tests/libstrict.so
+	PYTHONPATH=scripts scripts/isolate $(PYTHON) scripts/mutants/mutants.py --build $(BUILD) $(MUTANTS_FLAGS)
 
 bench: all $(BARE_LOOP)
 	$(PYTHON) scripts/bench/bench.py --bin $(BUILD)/bin --bare $(BARE_LOOP) $(BENCH_FLAGS)
