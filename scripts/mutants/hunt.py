@@ -41,14 +41,22 @@ def candidates(controls: list[Control], bug: str) -> list[Control]:
                                     each.seconds))
 
 
-def try_test(suite: Suite, library: Path, control: Control, bug: str) -> Catch | None:
+def failures(suite: Suite, library: Path, control: Control, bug: str) -> list[Catch]:
     outcome = suite.run(control.test, {"LD_PRELOAD": str(library), "STRICT_BUG": bug},
                         control.seconds)
     # The wrapper mends some bugs of the provider, and a case that is flagged as mended can tell.
     # One that is listed only now has met a known failure that comes and goes.
     telling = control.outcome.passed - (outcome.listed - control.outcome.listed)
-    catches = [Catch(control.test, case, reason, case in outcome.hung)
-               for case, reason in outcome.failed.items() if case in telling]
+    return [Catch(control.test, case, reason, case in outcome.hung)
+            for case, reason in outcome.failed.items() if case in telling]
+
+
+def try_test(suite: Suite, library: Path, control: Control, bug: str) -> Catch | None:
+    catches = failures(suite, library, control, bug)
+    if catches and all(catch.hung for catch in catches):
+        # A busy machine can look like a hang, but hardly twice in one case.
+        cases = {catch.case for catch in catches}
+        catches = [each for each in failures(suite, library, control, bug) if each.case in cases]
     return min(catches, key=lambda catch: catch.hung) if catches else None
 
 
