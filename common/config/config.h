@@ -201,7 +201,7 @@ struct config {
 	bool delivery_complete, use_more, no_prepost, prefix, no_rx_cq_data, domain_eq, fork_child;
 
 	bool page_aligned, hmem, dmabuf, stage;
-	uint64_t huge_pages, device;
+	uint64_t huge_pages, memory_limit, device;
 	struct index_list device_indexes;
 	struct core_list pin;
 

@@ -1,6 +1,7 @@
 #include "control/child.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,11 +28,26 @@ int child_fork(pid_t *pid, struct error *err)
 	return 0;
 }
 
-static int judge(int outcome, const char *name, struct error *err)
+void remove_files_of(pid_t pid)
 {
-	if (WIFSIGNALED(outcome))
+	char pattern[64];
+	glob_t found;
+
+	snprintf(pattern, sizeof(pattern), "/dev/shm/%d:%u:*", (int)pid, (unsigned)getuid());
+	if (glob(pattern, GLOB_NOSORT, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		unlink(found.gl_pathv[i]);
+	globfree(&found);
+}
+
+static int judge(pid_t pid, int outcome, const char *name, struct error *err)
+{
+	if (WIFSIGNALED(outcome)) {
+		remove_files_of(pid);
 		return fail(err, STATUS_FAILED, "%s ended by signal: %s", name,
 			    strsignal(WTERMSIG(outcome)));
+	}
 	if (WEXITSTATUS(outcome))
 		return fail(err, WEXITSTATUS(outcome), "%s exited with status %d", name,
 			    WEXITSTATUS(outcome));
@@ -43,7 +59,7 @@ int child_await(pid_t pid, const char *name, struct error *err)
 	int outcome = 0;
 
 	TEMP_FAILURE_RETRY(waitpid(pid, &outcome, 0));
-	return judge(outcome, name, err);
+	return judge(pid, outcome, name, err);
 }
 
 int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *err)
@@ -56,7 +72,7 @@ int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *
 			kill(pid, SIGKILL);
 		usleep(500);
 	}
-	return judge(outcome, name, err);
+	return judge(pid, outcome, name, err);
 }
 
 int child_fork_briefly(uint64_t patience_ns, struct error *err)

@@ -17,3 +17,9 @@ int child_reap(pid_t pid, uint64_t patience_ns, const char *name, struct error *
 
 /* -K: some providers' registered memory does not survive a fork unless they prepare for it. */
 int child_fork_briefly(uint64_t patience_ns, struct error *err);
+
+/*
+ * Removes the files that shm named after a process that cannot close its endpoints. Waiting for a
+ * child does this if a signal ended it.
+ */
+void remove_files_of(pid_t pid);

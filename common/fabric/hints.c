@@ -4,9 +4,12 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/arith.h"
 #include "base/text.h"
+#include "fabric/provider.h"
+#include "memory/budget.h"
 
 #define DOMAIN_NAMED "a domain named "
 
@@ -65,7 +68,8 @@ static void add_features(struct draft *draft, const struct needs *needs)
 	    wants(draft, cfg->hmem, "capability ", "FI_HMEM"))
 		hints->caps |= FI_HMEM;
 	if (wants(draft, needs->remote_peer, "a way to a peer that shares no memory with this one",
-		  " (FI_REMOTE_COMM)"))
+		  ", as on another host, under another user or with another /dev/shm "
+		  "(FI_REMOTE_COMM)"))
 		hints->caps |= FI_REMOTE_COMM;
 	if (wants(draft, (caps & FI_TAGGED) && cfg->endpoint == ENDPOINT_MSG,
 		  "shared receive contexts", ""))
@@ -215,6 +219,21 @@ static void list_domains(const struct needs *needs, unsigned limit, struct error
 	text_join(err->text, sizeof(err->text), "; its domains are ", names);
 }
 
+/* These providers hide without a word unless /dev/shm has a region's room for every core. */
+static void blame_shared_memory(const char *provider, struct error *err)
+{
+	uint64_t wanted = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * SHM_REGION_BYTES;
+	uint64_t room = shared_memory_available();
+	char text[128];
+
+	if (!provider || !text_among(provider, "shm|sm2") || room >= wanted)
+		return;
+	snprintf(text, sizeof(text),
+		 "/dev/shm has %" PRIu64 " MiB free; enlarge it to %" PRIu64 " MiB or more",
+		 room / MIB, wanted / MIB + 1);
+	text_join(err->text, sizeof(err->text), ", as ", text);
+}
+
 int needs_explain(const struct needs *needs, struct error *err)
 {
 	const struct config *cfg = needs->cfg;
@@ -238,6 +257,8 @@ int needs_explain(const struct needs *needs, struct error *err)
 		  withheld ? ", given the modes withheld by -M or --no-rx-cq-data" : "");
 	if (needs->provider && !strncmp(draft.last, DOMAIN_NAMED, strlen(DOMAIN_NAMED)))
 		list_domains(needs, draft.count - 1, err);
+	if (!draft.count)
+		blame_shared_memory(needs->provider, err);
 	if (needs->names_alternatives) {
 		list_able_providers(*needs, able, sizeof(able));
 		text_join(err->text, sizeof(err->text), "; ",

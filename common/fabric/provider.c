@@ -115,7 +115,16 @@ int provider_match(struct needs *needs, struct fi_info **info, struct error *err
 		needs->largest = 0;
 		*info = needs_match(needs);
 	}
-	return *info ? 0 : needs_explain(needs, err);
+	if (!*info)
+		return needs_explain(needs, err);
+
+	struct needs near = *needs;
+
+	/* With only loopback up, tcp answers FI_REMOTE_COMM with an entry that has no address. */
+	near.remote_peer = false;
+	if (needs->remote_peer && !provider_uses_ip(*info) && !(*info)->src_addr)
+		provider_upgrade(needs, &near, info);
+	return 0;
 }
 
 int provider_bind(struct needs *needs, const struct home *home, struct fi_info **info,
@@ -124,6 +133,8 @@ int provider_bind(struct needs *needs, const struct home *home, struct fi_info *
 	struct needs bound = *needs;
 
 	bound.source = home->address;
+	/* tcp offers no FI_REMOTE_COMM on loopback, where peers that share no memory can be too. */
+	bound.remote_peer &= !address_is_loopback(&home->address);
 	if (provider_uses_ip(*info) && !provider_upgrade(needs, &bound, info) && home->required)
 		return needs_explain(&bound, err);
 	if (!provider_uses_ip(*info) && address_port(&home->address))

@@ -48,6 +48,10 @@ uint64_t signal_level(const struct config *cfg);
 
 bool provider_uses_ip(const struct fi_info *info);
 bool provider_is_shm(const struct fi_info *info);
+
+/* The most that an endpoint of shm takes of /dev/shm, with the default queues. */
+#define SHM_REGION_BYTES (UINT64_C(16) << 20)
+
 bool provider_demands(const struct fi_info *info, uint64_t mode);
 
 /* The bytes before each message payload; `direction` is FI_SEND or FI_RECV. */

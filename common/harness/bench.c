@@ -27,9 +27,15 @@ struct process {
 	struct steering steering;
 };
 
-static void draw_progress(void *context)
+static void tick(void *context)
 {
-	report_tick(&((struct process *)context)->report);
+	struct process *p = context;
+	struct error why = { 0 };
+
+	report_tick(&p->report);
+	/* A provider also grows as it runs, as for messages that no receive awaits. */
+	if (session_check_limit(&p->session, 0, &why))
+		channel_stop_for(&p->session.channel, &why);
 }
 
 static void give_up(void *context, const struct error *why)
@@ -38,8 +44,11 @@ static void give_up(void *context, const struct error *why)
 	struct error err = *why;
 
 	session_unlink(&p->session);
-	if (p->rendezvous.local_server > 0)
+	remove_files_of(getpid());
+	if (p->rendezvous.local_server > 0) {
 		kill(p->rendezvous.local_server, SIGKILL);
+		remove_files_of(p->rendezvous.local_server);
+	}
 	report_abandon(&p->report, &err);
 	signals_release();
 	_exit(process_status(&p->cfg, &p->rendezvous, err.status));
@@ -49,7 +58,7 @@ static int measure(struct process *p, int fd)
 {
 	struct session *s = &p->session;
 
-	s->watch = (struct watch){ .tick = draw_progress, .give_up = give_up, .context = p };
+	s->watch = (struct watch){ .tick = tick, .give_up = give_up, .context = p };
 	TRY(session_agree(s, &p->rendezvous, fd, &p->cfg, &p->err));
 	TRY(steer_prepare(&p->steering));
 	TRY(session_equip(s, p->bench->caps, p->bench->style));

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "base/arith.h"
 #include "base/sysfile.h"
@@ -77,4 +78,19 @@ uint64_t memory_available(void)
 	uint64_t host = mul_u64(sysfile_number("/proc/meminfo", "MemAvailable", UINT64_MAX), KIB);
 
 	return min_u64(host, room_in_cgroups());
+}
+
+uint64_t memory_resident(void)
+{
+	return sysfile_number("/proc/self/status", "VmRSS", 0) * KIB;
+}
+
+uint64_t shared_memory_available(void)
+{
+	struct statvfs room;
+
+	if (statvfs("/dev/shm", &room))
+		return 0;
+	/* A tmpfs without a limit has no blocks. */
+	return room.f_blocks ? mul_u64(room.f_bavail, room.f_frsize) : UINT64_MAX;
 }

@@ -6,6 +6,7 @@
 #include "fabric/rank.h"
 #include "session/path.h"
 #include "session/probe.h"
+#include "session/sharing.h"
 
 struct contest {
 	struct channel *ch;
@@ -58,12 +59,15 @@ static int take_named(struct channel *ch, struct needs *needs, struct peer *peer
 	TRY(provider_match(needs, info, ch->err));
 	TRY(refuse_interfaces(needs->cfg, *info, ch->err));
 
-	uint64_t ours = provider_uses_ip(*info), theirs = 0;
+	uint64_t ours[] = { provider_uses_ip(*info), provider_is_shm(*info) }, theirs[2] = { 0 };
 
 	if (!peer->paths && !peer->is_absent)
-		TRY(channel_trade_numbers(ch, "ip", &ours, &theirs, 1));
-	if (ours && theirs)
+		TRY(channel_trade_numbers(ch, "kind", ours, theirs, 2));
+	if (ours[0] && theirs[0])
 		TRY(path_choose(ch, needs->cfg, peer));
+	if (ours[1] && theirs[1])
+		TRY(sharing_check(ch, needs->cfg, peer, ch->err));
+	TRY(ch->err->status);
 	TRY(provider_bind(needs, &peer->home, info, ch->err));
 	enter(peer, (*info)->fabric_attr->prov_name, json_null(), &(struct attempt){ 0 },
 	      "-p names it");
@@ -122,6 +126,9 @@ static int attempt(struct contest *c, struct attempt *a)
 	json_object_set_new(c->tried, resolved, json_true());
 	if (provider_uses_ip(a->info) && !c->peer->is_absent)
 		TRY(path_choose(c->ch, cfg, c->peer));
+	if (provider_is_shm(a->info) && !c->peer->is_absent)
+		TRY(sharing_check(c->ch, cfg, c->peer, &a->why));
+	a->is_unreachable = a->why.status;
 	provider_bind(&a->needs, &c->peer->home, &a->info, &a->why);
 	TRY(compare_notes(c, a));
 	if (a->why.status || c->peer->is_absent)

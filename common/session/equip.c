@@ -16,6 +16,7 @@ static int check_memory(struct session *s, const struct size_list *sizes)
 
 	TRY(channel_trade_numbers(&s->channel, "memory", &ours, &theirs, 1));
 	TRY(plan_check_memory(s, sizes, theirs, available));
+	TRY(session_check_limit(s, ours, s->err));
 	s->bytes_held = ours + (s->peer.same_host ? theirs : 0);
 	channel_allow_for(&s->channel, max_u64(s->bytes_held, theirs) / 64);
 	return 0;
@@ -31,11 +32,13 @@ static int open_links(struct session *s)
 	memset(s->links, 0, s->cfg->threads * sizeof(*s->links));
 	s->link_count = (unsigned)s->cfg->threads;
 	TRY(plan_work(s));
-	TRY(check_memory(s, &s->sizes));
-	for (unsigned i = 0; i < s->link_count; i++)
+	/* Each time anew, since what the provider takes for an endpoint is not known before. */
+	for (unsigned i = 0; i < s->link_count; i++) {
+		TRY(check_memory(s, &s->sizes));
 		TRY(link_open(&s->links[i], &s->channel, scope->is_varied ? scope->widest : 0,
 			      has_notices));
-	return 0;
+	}
+	return check_memory(s, &s->sizes);
 }
 
 static int keep_links_going(void *context)
@@ -92,8 +95,10 @@ int session_equip(struct session *s, uint64_t caps, enum style style)
 
 	uint64_t huge_before = huge_bytes_in_use();
 
-	for (unsigned i = 0; i < s->link_count; i++)
+	for (unsigned i = 0; i < s->link_count; i++) {
 		TRY(link_equip(&s->links[i], &s->sizes));
+		TRY(session_check_limit(s, 0, s->err));
+	}
 	s->first_largest = sizes_largest(&s->sizes) + 1;
 	s->shape.op = UNSET;
 	if (s->cfg->fork_child)

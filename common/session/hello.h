@@ -8,7 +8,8 @@ struct peer {
 	bool is_client; /* this side is */
 	bool is_absent; /* the program has none */
 	bool same_host, same_network;
-	struct home home; /* where this side's endpoint should be, to reach it */
+	bool is_attach_denied; /* to both sides; known once shm is chosen */
+	struct home home;      /* where this side's endpoint should be, to reach it */
 
 	char provider[64];         /* of an automatic choice */
 	json_t *providers, *paths; /* each candidate and its fate, once they are chosen among */

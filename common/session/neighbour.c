@@ -13,6 +13,7 @@
 #include "base/clock.h"
 
 #define PAGE_BYTES 4096
+#define SIGNATURE 32 /* the word that the client sets, well clear of the line */
 #define BLOCKS 5
 #define TRIPS_PER_BLOCK 32
 #define PROBE_LIMIT_NS NS_PER_MS
@@ -38,8 +39,9 @@ static void map_page(struct neighbour *n, json_int_t token, bool create)
 
 	if (fd < 0)
 		return;
+	/* Root can open any user's page, but shm's files must open in both directions. */
 	if ((!create || !posix_fallocate(fd, 0, PAGE_BYTES)) && !fstat(fd, &file) &&
-	    file.st_size == PAGE_BYTES) {
+	    file.st_size == PAGE_BYTES && file.st_uid == geteuid()) {
 		void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 		n->line = page == MAP_FAILED ? NULL : page;
@@ -55,6 +57,8 @@ int neighbour_open(struct neighbour *n, struct channel *ch, bool is_client)
 	if (is_client) {
 		TRY(channel_unpack(ch, "page", "{s:I}", "token", &token));
 		map_page(n, token, false);
+		if (n->line)
+			n->line[SIGNATURE] = 1;
 		return channel_send(ch, "page", json_pack("{s:b}", "found", n->line != NULL));
 	}
 	if (getrandom(&token, sizeof(token), 0) > 0)
@@ -62,7 +66,10 @@ int neighbour_open(struct neighbour *n, struct channel *ch, bool is_client)
 	if (!channel_send(ch, "page", json_pack("{s:I}", "token", token)))
 		channel_unpack(ch, "page", "{s:b}", "found", &found);
 	shm_unlink(page_name(token).text);
-	if (!found)
+	/* Its word is not enough: with shm, a client names files for this side to open. */
+	if (found && !(n->line && n->line[SIGNATURE]))
+		channel_malformed(ch, "page");
+	if (!found || ch->err->status)
 		neighbour_close(n);
 	return ch->err->status;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "session/choice.h"
 
 #define MESSAGE_OPS (1U << OP_MSG | 1U << OP_TAGGED)
@@ -131,6 +132,10 @@ int plan_provider(struct session *s, uint64_t caps)
 		explain_paths(&s->peer, cfg);
 	}
 	TRY(status);
+	if (s->peer.is_attach_denied && provider_is_shm(s->info) && !s->is_quiet)
+		say("cross-memory attach is denied (by seccomp or kernel.yama.ptrace_scope), so "
+		    "shm "
+		    "copies large transfers twice");
 	add_optional_ops(s, &needs);
 	choose_write_proof(s, &needs);
 	for (uint64_t op = 0; op < OP_COUNT; op++)

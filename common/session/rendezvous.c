@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -66,8 +67,11 @@ static int start_local_server(struct rendezvous *r, const struct config *cfg, st
 	TRY(child_fork(&r->local_server, err));
 	r->is_client = r->local_server;
 	r->is_local_server = !r->local_server;
-	if (r->is_client)
-		listener_close(&r->listener);
+	if (!r->is_client)
+		return 0;
+	listener_close(&r->listener);
+	/* Yama lets a parent attach to its child's memory, but shm needs the reverse too. */
+	prctl(PR_SET_PTRACER, (unsigned long)r->local_server);
 	return 0;
 }
 

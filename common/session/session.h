@@ -67,6 +67,7 @@ struct session {
 	uint64_t size_limits[OP_COUNT], inject_limit; /* that both sides have */
 
 	struct shape shape;
+	uint64_t memory_limit;  /* of this process, or UNSET */
 	uint64_t bytes_held;    /* by the buffers on this host */
 	uint64_t first_largest; /* one above the largest size that the first buffers took */
 
@@ -87,6 +88,9 @@ int session_retune(struct session *s, uint64_t size);
 
 /* Whether the peers were on one core. If so, one of them moves, as far as its pinning lets it. */
 bool session_part_cores(struct session *s, uint64_t one_core, uint64_t other_core);
+
+/* Refuses to pass the memory limit with `more` bytes. May be called from the watch thread. */
+int session_check_limit(const struct session *s, uint64_t more, struct error *err);
 
 /* Removes what would outlive the process. May be called from the watch thread. */
 void session_unlink(struct session *s);
