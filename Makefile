@@ -43,7 +43,7 @@ TEST_TOOLS := $(BUILD)/tests/libstrict.so $(BUILD)/tests/offender \
 	$(if $(CUDA_HOME),$(BUILD)/tests/cuda/libcuda.so.1)
 BARE_LOOP := $(BUILD)/bench/bare_loop
 
-.PHONY: all demo check check-gpu test test-sanitized fuzz lint bench mutants clean libraries
+.PHONY: all demo check check-gpu test test-sanitized fuzz soak lint bench mutants clean libraries
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -139,6 +139,9 @@ fuzz-%: $(BUILD)/tests/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=5 -close_fd_mask=2 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
 		-artifact_prefix=$(BUILD)/$*- $(BUILD)/corpus/$* tests/fuzz/seeds/$*
+
+soak: all
+	scripts/isolate $(PYTHON) scripts/soak/soak.py --bin $(BUILD)/bin $(SOAK_FLAGS)
 
 check-gpu: all
 	$(PYTHON) scripts/gpu/check.py --bin $(BUILD)/bin $(GPU_FLAGS)
