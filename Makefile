@@ -122,7 +122,7 @@ check:
 	@scripts/setup build test
 	@$(MAKE) --no-print-directory -j$$(nproc) test
 
-test: all man $(UNIT_TESTS) $(TEST_TOOLS)
+test: all $(if $(findstring sanitize,$(CFLAGS)),,man) $(UNIT_TESTS) $(TEST_TOOLS)
 	TEST_BUILD=$(abspath $(BUILD)) scripts/isolate $(PYTHON) -m pytest -q \
 		$(if $(filter-out 1,$(TEST_JOBS)),-d --tx '$(TEST_JOBS)*popen//python=scripts/isolate $(PYTHON)') \
 		$(PYTEST_FLAGS)

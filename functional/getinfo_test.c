@@ -277,6 +277,9 @@ static void copy_stands_alone(struct trial *t)
 	char *texts[] = { trial_alloc(16 * KIB), trial_alloc(16 * KIB) };
 
 	CALL(t, fi_getinfo(api_version(), NULL, NULL, 0, hints_new(t), &list));
+	/* A newer library prints fields that its fi_dupinfo for these headers does not know. */
+	if (api_version() < fi_version())
+		list = must(fi_dupinfo(list));
 	fi_tostr_r(texts[0], 16 * KIB, list, FI_TYPE_INFO);
 
 	struct fi_info *copy = must(fi_dupinfo(list));

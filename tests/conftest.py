@@ -11,6 +11,11 @@ pytest.register_assert_rewrite("support")
 import runner_support  # noqa: E402
 import support  # noqa: E402
 
+# These are about Python and make, in which a sanitizer has nothing to find.
+if support.sanitizer_runtime():
+    collect_ignore_glob = ["test_runner*", "test_report.py", "test_tune.py", "test_measure.py",
+                           "test_compare.py", "test_install.py"]
+
 
 def pytest_sessionstart():
     if [name for _, name in socket.if_nameindex() if name.startswith(("e", "w", "ib"))]:

@@ -45,6 +45,12 @@ WORKLOADS = [
     "fi_mr_perf -p tcp -o cached",
 ]
 
+# gcc's LeakSanitizer misreads the thread-local storage of a loaded library now and then. A crash
+# must stay a signal, which is how a provider's known crash is recognised.
+SANITIZERS = {"ASAN_OPTIONS": "intercept_tls_get_addr=0:handle_segv=0",
+              "LSAN_OPTIONS": f"suppressions={ROOT}/tests/provider_leaks.txt:print_suppressions=0"}
+os.environ.update(SANITIZERS)
+
 _ports = itertools.count(20000)
 started = []
 
@@ -58,6 +64,10 @@ def sanitizer_runtime():
     """A sanitizer's library has to come first among the preloaded ones."""
     listing = subprocess.check_output(["ldd", BUILD / "bin/fi_rma_bw"], text=True)
     return [line.split()[2] for line in listing.splitlines() if "libasan" in line]
+
+
+def asan(option):
+    return {"ASAN_OPTIONS": f"{SANITIZERS['ASAN_OPTIONS']}:{option}"}
 
 
 def strict(**settings):

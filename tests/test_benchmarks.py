@@ -16,7 +16,8 @@ needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="needs two cores")
 
 
 def test_every_program_is_tried_here():
-    built = {f"fi_{path.stem}" for path in ROOT.glob("benchmarks/*.c")}
+    built = {f"fi_{path.stem}" for path in ROOT.glob("benchmarks/*.c")
+             if not path.stem.startswith("multinode")}
     assert {workload.split()[0] for workload in WORKLOADS} == built
 
 

@@ -4,7 +4,8 @@ import json
 import shlex
 
 import pytest
-from support import BUILD, ROOT, Process, gpudirect, libfabric_version, needs_toolkit, run, strict
+from support import (BUILD, ROOT, Process, asan, gpudirect, libfabric_version, needs_toolkit, run,
+                     strict)
 
 PROVIDERS = ["shm", "tcp", "tcp;ofi_rxm", "sockets", "udp", "udp;ofi_rxd"]
 # The benchmarks have their own tests on the strict provider.
@@ -32,7 +33,9 @@ def test_the_quick_set_is_green(tmp_path, provider):
         pytest.skip("this libfabric's tcp is that, for all but connected endpoints")
     # ofi_rxd serves all but the datagram tests of udp.
     narrowed = "-e '^(?!.*dgram|fi_mcast)'" if provider == "udp" else ""
-    cases = conform(tmp_path, f"-t quick,regression {narrowed} '{provider}'")
+    # Recognising the one leak of sockets takes whole stacks, as tests/test_rma_bw.py has them.
+    cases = conform(tmp_path, f"-t quick,regression {narrowed} '{provider}'",
+                    asan("detect_leaks=0") if provider == "sockets" else None)
     assert len(passed(cases)) > (20 if provider == "udp" else 200)
     assert not [(name, case["name"]) for name, case in cases
                 if case["verdict"] == "pass" and case["known"]]

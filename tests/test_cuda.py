@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import (BUILD, DOUBLE, ROOT, WORKLOADS, Process, cuda, gpudirect, json_lines,
+from support import (BUILD, DOUBLE, ROOT, WORKLOADS, Process, asan, cuda, gpudirect, json_lines,
                      libfabric_version, local, needs_toolkit, new_port, pair, run, strict)
 
 STAGEABLE = [each for each in WORKLOADS if not re.search("atomic|mr_perf", each)]
@@ -162,7 +162,7 @@ def test_a_persistent_server_uses_the_device_for_each_client():
 def test_the_gpu_check_runs_on_the_double():
     done = subprocess.run([sys.executable, ROOT / "scripts/gpu/check.py", "--bin", BUILD / "bin",
                            "--quick", "--direct-provider", "tcp"], text=True, capture_output=True,
-                          env={**os.environ, **gpudirect(), "ASAN_OPTIONS": "detect_leaks=0"},
+                          env={**os.environ, **gpudirect(), **asan("detect_leaks=0")},
                           timeout=200)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"^[1-9]\d* passed, 0 failed", done.stdout, re.M)

@@ -14,7 +14,7 @@ import pytest
 import yaml
 from conftest import Host
 from runner_support import rows
-from support import BUILD, ROOT, Process, json_lines, local, new_port, run, strict, wait_for
+from support import BUILD, Process, json_lines, local, new_port, run, strict, wait_for
 from test_cuda import cuda, gpudirect, needs_toolkit
 
 BRIEF = "-S 1000 -I 21 -w 3"
@@ -39,8 +39,7 @@ def start_ranks(commands, environments=itertools.repeat(None)):
 
 
 def launched(directory):
-    return {"TMPDIR": str(directory),
-            "LSAN_OPTIONS": f"suppressions={ROOT}/tests/provider_leaks.txt"}
+    return {"TMPDIR": str(directory)}
 
 
 def children(process):

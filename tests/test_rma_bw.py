@@ -1,15 +1,14 @@
 """fi_rma_bw over the real providers."""
 
 import pytest
-from support import ROOT, Process, libfabric_version, local, new_port
+from support import Process, asan, libfabric_version, local, new_port
 
 FABRICS = [("shm", "rdm"), ("tcp", "rdm"), ("tcp", "msg"), ("tcp;ofi_rxm", "rdm"),
            ("sockets", "rdm"), ("sockets", "msg"), ("udp;ofi_rxd", "rdm")]
 SIZES = [1, 100, 5000, 70001]
 
 # Excuses one leak of the provider's, which takes whole stacks to recognise.
-SOCKETS_LEAK = {"ASAN_OPTIONS": "fast_unwind_on_malloc=0",
-                "LSAN_OPTIONS": f"suppressions={ROOT}/tests/provider_leaks.txt"}
+SOCKETS_LEAK = asan("fast_unwind_on_malloc=0")
 
 
 @pytest.mark.parametrize("direction, address", [("uni", "127.0.0.1"), ("bi", "::1")])
@@ -63,7 +62,8 @@ def test_empty_transfers():
 
 
 def test_a_transfer_past_32_bits():
-    outcome = local("fi_rma_bw -p tcp -S 4294967297 -W 1 -I 1 -w 0 --direction uni")
+    outcome = Process("fi_rma_bw -p tcp -S 4294967297 -W 1 -I 1 -w 0 --direction uni --local "
+                      "--format json").finish(300)
     if outcome.status == 12:
         pytest.skip(outcome.err)
     assert outcome.result["size"] == 4294967297

@@ -66,7 +66,7 @@ struct interface_facts interface_facts(const char *name)
 	bool has_type = !ioctl(fd, SIOCGIFHWADDR, &request);
 	enum medium medium =
 		has_type ? medium_of(request.ifr_hwaddr.sa_family, about.driver) : MEDIUM_OTHER;
-	uint32_t speed = ethtool_cmd_speed(&link);
+	uint32_t speed = (uint32_t)link.speed_hi << 16 | link.speed;
 	struct interface_facts facts = {
 		{ medium, medium == MEDIUM_OTHER || speed > INT32_MAX ? 0 : speed },
 		.mtu = ioctl(fd, SIOCGIFMTU, &request) ? 0 : request.ifr_mtu
