@@ -90,6 +90,7 @@ $(BUILD)/bin/fabmark: $(shell find scripts/fabmark -name __pycache__ -prune -o -
 	@echo "ZIP $@"
 	@cp -RL scripts/fabmark $(BUILD)/obj/app
 	@$(PYTHON) -m zipapp -p '/usr/bin/env $(PYTHON)' -m fabmark.cli:main -o $@ $(BUILD)/obj/app
+	@chmod +x $@
 
 $(BUILD)/bin/runfabtests.sh: scripts/runfabtests.sh
 	@install -D -m 755 $< $@

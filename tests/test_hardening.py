@@ -158,3 +158,8 @@ def test_the_files_of_a_killed_child_go_and_no_others():
     process.finish().failed(104)
     other.unlink()
     assert not its.exists()
+
+
+def test_the_automatic_choice_tries_a_provider_without_shared_contexts():
+    (case, _) = local("fi_shared_ctx --case all-at-once --data-progress manual").ok().records
+    assert case["result"] == "pass"

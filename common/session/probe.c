@@ -86,8 +86,13 @@ static int run(struct probe *p, const struct endpoint_plan *plan)
 /* Connected endpoints are tried through the reliable ones that ofi_rxm builds on them. */
 static struct fi_info *info_to_try(struct probe *p, struct needs needs, const struct fi_info *info)
 {
-	if (p->cfg.endpoint != ENDPOINT_MSG)
-		return must(fi_dupinfo(info));
+	if (p->cfg.endpoint != ENDPOINT_MSG) {
+		struct fi_info *plain = must(fi_dupinfo(info));
+
+		/* The probe binds no shared or scalable contexts. */
+		plain->ep_attr->tx_ctx_cnt = plain->ep_attr->rx_ctx_cnt = 1;
+		return plain;
+	}
 	/* The choice of the interface has proved these. */
 	if (text_among(info->fabric_attr->prov_name, "tcp|net|sockets"))
 		return NULL;
