@@ -86,11 +86,14 @@ struct block *block_planned(struct port *port, size_t size, const struct block_p
 
 	size_t whole = block->start + size + GUARD;
 
+	memory.huge_pages = plan->is_bare && size >= MIB;
 	trial_try(t, buffer_alloc(&block->buffer, &memory, whole, &t->err));
 	block->data = block->buffer.wire + block->start;
-	block->model = memcpy(trial_alloc(whole), block->buffer.view, whole);
-	block->is_ignored = trial_alloc(whole);
-	memset(block->is_ignored + block->start - prefix, true, prefix);
+	if (!plan->is_bare) {
+		block->model = memcpy(trial_alloc(whole), block->buffer.view, whole);
+		block->is_ignored = trial_alloc(whole);
+		memset(block->is_ignored + block->start - prefix, true, prefix);
+	}
 	block_register(block, plan);
 	return block;
 }
@@ -166,15 +169,21 @@ void block_write(struct block *block, size_t at, const void *bytes, size_t size)
 {
 	struct trial *t = block->port->trial;
 
-	remember(block, at, bytes, size);
-	memcpy(block->buffer.view + block->start + at, bytes, size);
+	if (block->model)
+		remember(block, at, bytes, size);
+	memcpy(block->buffer.view + place(block, at, size), bytes, size);
 	trial_try(t, buffer_move(&block->buffer, MOVE_PUSH, block->start + at, size, &t->err));
+}
+
+const uint8_t *block_look(struct block *block, size_t at, size_t size)
+{
+	pull(block, place(block, at, size), size);
+	return (const uint8_t *)block->buffer.view + block->start + at;
 }
 
 void block_read(struct block *block, size_t at, void *bytes, size_t size)
 {
-	pull(block, place(block, at, size), size);
-	memcpy(bytes, block->buffer.view + block->start + at, size);
+	memcpy(bytes, block_look(block, at, size), size);
 }
 
 void block_expect_bytes(struct block *block, size_t at, const void *bytes, size_t size)
@@ -217,7 +226,8 @@ void block_ignore(struct block *block, size_t at, size_t size)
 
 void block_audit(struct block *block)
 {
-	compare(block, 0, block->buffer.size, ", which nothing should have changed");
+	if (block->model)
+		compare(block, 0, block->buffer.size, ", which nothing should have changed");
 }
 
 struct remote block_trade(struct port *port, const struct block *ours)

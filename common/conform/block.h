@@ -25,9 +25,10 @@ struct block {
 };
 
 struct block_plan {
-	uint64_t access;          /* 0: all that the capabilities allow */
-	bool on_host;             /* whatever -D says; only host memory can be injected */
-	bool is_exact;            /* the region leaves out the guards, and any room for a prefix */
+	uint64_t access; /* 0: all that the capabilities allow */
+	bool on_host;    /* whatever -D says; only host memory can be injected */
+	bool is_exact;   /* the region leaves out the guards, and any room for a prefix */
+	bool is_bare;    /* it remembers nothing, which is faster: only write, read and look */
 	struct fid_cntr *counter; /* of remote writes to the region */
 	size_t skew;              /* bytes by which `data` misses its alignment */
 };
@@ -46,6 +47,9 @@ void block_expect(struct block *block, size_t at, size_t size, uint64_t seed);
 void block_write(struct block *block, size_t at, const void *bytes, size_t size);
 void block_read(struct block *block, size_t at, void *bytes, size_t size);
 void block_expect_bytes(struct block *block, size_t at, const void *bytes, size_t size);
+
+/* The bytes as they are now, without a copy on the host. */
+const uint8_t *block_look(struct block *block, size_t at, size_t size);
 
 /* Whether the pattern is there yet. */
 bool block_holds(struct block *block, size_t at, size_t size, uint64_t seed);

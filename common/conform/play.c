@@ -76,7 +76,24 @@ static void finish(struct trial *t)
 	trial_close_all(t);
 }
 
-void play(const struct referee *r, const struct test_case *c, int fd, struct slate *slate)
+/* Gives the verdict of a case that returned, and takes the next one in hand. */
+static bool go_on(struct trial *t, const struct test_case *first)
+{
+	struct verdict verdict = { t->omission.status ? OUTCOME_SKIP : OUTCOME_PASS, t->omission,
+				   .goes_on = true };
+	int distance = 0, has_sequel = false;
+
+	trial_try(t, channel_send(&t->channel, "verdict", verdict_json(&verdict)));
+	trial_try(t, channel_unpack(&t->channel, "next", "{s:i,s:b}", "distance", &distance,
+				    "has_sequel", &has_sequel));
+	t->omission = (struct error){ 0 };
+	t->test_case = first + distance;
+	t->variant = t->test_case->variant;
+	return has_sequel;
+}
+
+void play(const struct referee *r, const struct test_case *c, bool has_sequel, int fd,
+	  struct slate *slate)
 {
 	struct trial t = { .cfg = r->cfg,
 			   .test_case = c,
@@ -99,7 +116,14 @@ void play(const struct referee *r, const struct test_case *c, int fd, struct sla
 	trial_try(&t, devices_open(&t.devices, t.cfg, &t.err));
 	find_provider(&t, r);
 	c->run(&t);
+	while (has_sequel) {
+		ops_retire(&t);
+		has_sequel = go_on(&t, c);
+		t.test_case->run(&t);
+	}
 	finish(&t);
+	if (t.omission.status)
+		go_on(&t, c);
 	slate->is_finished = true;
 	_exit(0);
 }

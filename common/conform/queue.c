@@ -36,6 +36,7 @@ struct queue *queue_open(struct trial *t, struct fid_domain *domain, struct fi_c
 				      &t->err));
 	expect_success(t, "fi_cq_open", code);
 	trial_own(t, &queue->cq->fid);
+	queue->has_no_flags = attr->format == FI_CQ_FORMAT_CONTEXT;
 	queue->fd = -1;
 	if (wait == WAIT_FD)
 		OPTIONAL(t, "-c fd", fi_control(&queue->cq->fid, FI_GETWAIT, &queue->fd));
@@ -96,13 +97,17 @@ static void deliver(struct trial *t, void *context, struct completion entry)
 
 	if (tfind(context, &t->op_index, by_address)) {
 		entry.op = context;
-	} else if (queue->notices && (entry.flags & (FI_REMOTE_CQ_DATA | FI_REMOTE_WRITE))) {
+	} else if (queue->notices &&
+		   (queue->has_no_flags || (entry.flags & (FI_REMOTE_CQ_DATA | FI_REMOTE_WRITE)))) {
 		entry.op = queue->notices;
 		queue->notices = entry.op->next_notice;
 	} else {
 		trial_fail(t, "expected the context of a posted operation, found %p in %s", context,
 			   entry_text(&entry).text);
 	}
+	if (entry.op->is_retired && !entry.op->is_dismissed)
+		trial_fail(t, "%s, of an earlier case: expected no further entry, found %s",
+			   entry.op->what, entry_text(&entry).text);
 	entry.number = t->entries++;
 	t->slate->steps++;
 
@@ -187,7 +192,7 @@ void trial_poll(struct trial *t)
 static void sleep_on_queues(struct trial *t, const struct op *op)
 {
 	for (struct queue *queue = t->queues; queue && !op->unread; queue = queue->next) {
-		if (queue->is_unread)
+		if (queue->is_unread || (op->due_on && op->due_on != queue))
 			continue;
 		if (t->cfg->wait == WAIT_SREAD)
 			read_entry(t, queue, true);
@@ -256,4 +261,11 @@ void ops_audit(struct trial *t)
 			trial_fail(t, "a mistake in the case: it never awaited %s", op->what);
 		expect_pending(op);
 	}
+}
+
+void ops_retire(struct trial *t)
+{
+	ops_audit(t);
+	for (; t->ops; t->ops = t->ops->next)
+		t->ops->is_retired = true;
 }

@@ -10,6 +10,7 @@ struct queue {
 	struct fid_cq *cq;
 	bool is_unread;             /* the case reads it itself for now; no wait then touches it */
 	bool allows_general_errors; /* error entries without a context are passed over */
+	bool has_no_flags;          /* its format is FI_CQ_FORMAT_CONTEXT */
 
 	int fd; /* for -c fd */
 	struct op *notices;
@@ -34,8 +35,10 @@ struct completion {
 /* A pointer to one is the context to post with. Each must be awaited, or else be one of these. */
 struct op {
 	struct fi_context2 context;
-	bool is_silent;    /* it must make no entry */
-	bool is_dismissed; /* it may make any, or none */
+	bool is_silent;       /* it must make no entry */
+	bool is_dismissed;    /* it may make any, or none */
+	bool is_retired;      /* it was an earlier case's */
+	struct queue *due_on; /* if known; a wait then sleeps on no other */
 
 	struct trial *trial;
 	char what[96];
@@ -75,3 +78,4 @@ void queue_deliver(struct trial *t, struct queue *queue, const struct fi_cq_tagg
 void queue_expect_notice(struct queue *queue, struct op *op);
 void queue_forget(struct trial *t, const struct fid *object);
 void ops_audit(struct trial *t);
+void ops_retire(struct trial *t);

@@ -11,22 +11,25 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "conform/planner.h"
 #include "control/child.h"
 #include "control/signals.h"
 
 #define TICK_NS (TICK_MS * NS_PER_MS)
 #define POLL_MS 20
 
-/* A hang that is on record is not waited out. */
-#define KNOWN_HANG_NS (250 * NS_PER_MS)
+/* A hang that is on record is not waited out. One that may not come is given longer to pass. */
+#define KNOWN_HANG_NS (60 * NS_PER_MS)
+#define INTERMITTENT_HANG_NS (250 * NS_PER_MS)
+
+/* Cases free nothing, so a long series is given a new process now and then. */
+#define SERIES_MAX 1024
 
 /* One case under way. */
 struct bout {
 	struct referee *r;
 	const struct test_case *test_case;
-	pid_t pid; /* 0 once reaped */
-	struct channel child;
-	struct slate *slate;
+	struct player *player;
 	struct verdict ours, theirs;
 	bool has_ours, has_theirs;
 
@@ -44,8 +47,9 @@ int referee_keep_watch(void *referee)
 
 static void fill_from_slate(const struct bout *b, struct verdict *verdict)
 {
-	snprintf(verdict->step, sizeof(verdict->step), "%.*s", STEP_TEXT_MAX - 1, b->slate->step);
-	snprintf(verdict->provider, sizeof(verdict->provider), "%.63s", b->slate->provider);
+	snprintf(verdict->step, sizeof(verdict->step), "%.*s", STEP_TEXT_MAX - 1,
+		 b->player->slate->step);
+	snprintf(verdict->provider, sizeof(verdict->provider), "%.63s", b->player->slate->provider);
 	verdict->version = fi_version();
 }
 
@@ -75,29 +79,36 @@ static void judge_exit(struct bout *b)
 {
 	struct error fate = { 0 };
 
-	child_reap(b->pid, NS_PER_S, "the process", &fate);
-	b->pid = 0;
+	child_reap(b->player->pid, NS_PER_S, "the process", &fate);
+	b->player->pid = 0;
 	b->has_ours = true;
-	b->ours.outcome = !fate.status && b->slate->is_finished ? OUTCOME_PASS : OUTCOME_CRASH;
+	b->ours.outcome =
+		!fate.status && b->player->slate->is_finished ? OUTCOME_PASS : OUTCOME_CRASH;
 	if (b->ours.outcome == OUTCOME_CRASH)
 		error_set(&b->ours.why, STATUS_FAILED, "%s, during: %.*s",
 			  fate.status ? fate.text : "the process exited", STEP_TEXT_MAX - 1,
-			  b->slate->step);
+			  b->player->slate->step);
 }
 
-static bool is_known_hang(const struct bout *b)
+static uint64_t patience(const struct bout *b)
 {
 	struct verdict hang = { OUTCOME_TIMEOUT };
 
 	fill_from_slate(b, &hang);
 	error_set(&hang.why, STATUS_TIMEOUT, "%s", hang.step);
-	return known_find(&b->r->known, b->r->cfg, b->test_case->name, &hang);
+
+	const struct known_failure *known =
+		known_find(&b->r->known, b->r->cfg, b->test_case->name, &hang);
+
+	if (!known || b->r->cfg->strict)
+		return b->r->cfg->timeout_ns;
+	return known->is_intermittent ? INTERMITTENT_HANG_NS : KNOWN_HANG_NS;
 }
 
 static void judge_stall(struct bout *b)
 {
 	const struct referee *r = b->r;
-	uint64_t now = now_ns(), steps = b->slate->steps;
+	uint64_t now = now_ns(), steps = b->player->slate->steps;
 
 	if (now - b->looked_ns < POLL_MS * NS_PER_MS)
 		return;
@@ -111,10 +122,8 @@ static void judge_stall(struct bout *b)
 			channel_send(r->channel, "step", json_object());
 	}
 
-	uint64_t limit = r->cfg->timeout_ns;
+	uint64_t limit = b->stalled_ns > KNOWN_HANG_NS ? patience(b) : KNOWN_HANG_NS;
 
-	if (b->stalled_ns > KNOWN_HANG_NS && !r->cfg->strict && is_known_hang(b))
-		limit = KNOWN_HANG_NS;
 	if (b->stalled_ns <= limit)
 		return;
 	b->has_ours = true;
@@ -141,7 +150,7 @@ static int check_run(struct bout *b)
 
 static void await_news(const struct bout *b)
 {
-	struct pollfd fds[] = { { b->has_ours ? -1 : b->child.fd, POLLIN, 0 },
+	struct pollfd fds[] = { { b->has_ours ? -1 : b->player->channel.fd, POLLIN, 0 },
 				{ b->r->channel && !b->has_theirs ? b->r->channel->fd : -1, POLLIN,
 				  0 } };
 
@@ -155,17 +164,19 @@ static int reach_our_verdict(struct bout *b)
 	struct channel *peer = b->r->channel;
 
 	for (;; await_news(b)) {
-		TRY(relay(b, &b->child, peer ? peer : &b->child, &b->ours, &b->has_ours));
+		TRY(relay(b, &b->player->channel, peer ? peer : &b->player->channel, &b->ours,
+			  &b->has_ours));
 		if (peer) {
-			TRY(relay(b, peer, &b->child, &b->theirs, &b->has_theirs));
+			TRY(relay(b, peer, &b->player->channel, &b->theirs, &b->has_theirs));
 			channel_note_progress(peer);
 		}
 		TRY(check_run(b));
-		if (!b->has_ours && channel_stopped(&b->child))
+		if (!b->has_ours && channel_stopped(&b->player->channel))
 			judge_exit(b);
 		if (!b->has_ours)
 			judge_stall(b);
-		if (b->has_ours || (b->has_theirs && b->theirs.outcome != OUTCOME_PASS))
+		if (b->has_ours ||
+		    (b->has_theirs && b->theirs.outcome != OUTCOME_PASS && !b->theirs.goes_on))
 			break;
 	}
 	b->has_ours = true;
@@ -196,38 +207,84 @@ static int reach_verdict(struct bout *b, struct verdict *verdict)
 	return verdict->outcome == OUTCOME_STOPPED ? channel_malformed(r->channel, "verdict") : 0;
 }
 
-static void clear_up(struct bout *b)
+static void clear_up(struct player *player)
 {
-	if (b->pid > 0) {
-		kill(b->pid, SIGKILL);
-		child_await(b->pid, "", &(struct error){ 0 });
+	if (player->pid > 0) {
+		kill(player->pid, SIGKILL);
+		child_await(player->pid, "", &(struct error){ 0 });
 	}
-	for (size_t i = 0; i < min_u64(b->slate->file_count, FILES_MAX); i++)
-		shm_unlink(b->slate->files[i]);
-	munmap(b->slate, sizeof(*b->slate));
+	for (size_t i = 0; i < min_u64(player->slate->file_count, FILES_MAX); i++)
+		shm_unlink(player->slate->files[i]);
+	munmap(player->slate, sizeof(*player->slate));
+	channel_close(&player->channel);
+	*player = (struct player){ 0 };
 }
 
-int referee_run(struct referee *r, const struct test_case *c, struct verdict *verdict)
+void referee_dismiss(struct referee *r)
 {
-	struct bout b = { .r = r, .test_case = c, .looked_ns = now_ns() };
+	if (r->player.first)
+		clear_up(&r->player);
+}
+
+static int start_player(struct referee *r, const struct test_case *c, bool has_sequel)
+{
+	struct player *player = &r->player;
 	int ends[2];
 
-	b.slate = mmap(NULL, sizeof(*b.slate), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		       -1, 0);
-	if (b.slate == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+	player->slate = mmap(NULL, sizeof(*player->slate), PROT_READ | PROT_WRITE,
+			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (player->slate == MAP_FAILED || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail_errno(r->err, errno, "cannot start a case");
 
-	int status = child_fork(&b.pid, r->err);
+	int status = child_fork(&player->pid, r->err);
 
-	if (!status && !b.pid) {
+	if (!status && !player->pid) {
 		close(ends[0]);
-		play(r, c, ends[1], b.slate);
+		play(r, c, has_sequel, ends[1], player->slate);
 	}
 	close(ends[1]);
-	channel_open(&b.child, ends[0], "case", r->cfg->timeout_ns, r->err);
+	channel_open(&player->channel, ends[0], "case", r->cfg->timeout_ns, r->err);
+	player->first = c;
+	return status;
+}
+
+static void configure(struct referee *r, const struct test_case *c)
+{
+	if (!r->test->planner)
+		return;
+	r->configured = *r->options;
+	r->cfg = &r->configured;
+	r->test->planner->configure(c, &r->configured);
+}
+
+int referee_run(struct referee *r, const struct test_case *c, bool has_sequel,
+		struct verdict *verdict)
+{
+	struct player *player = &r->player;
+	struct bout b = { .r = r, .test_case = c, .player = player, .looked_ns = now_ns() };
+
+	configure(r, c);
+	if (c->series && c->series == r->skipped_series) {
+		*verdict = r->skip;
+		return signals_check(r->err);
+	}
+	has_sequel &= !player->first || c - player->first < SERIES_MAX;
+
+	int status =
+		player->first
+			? channel_send(&player->channel, "next",
+				       json_pack("{s:i,s:b}", "distance", (int)(c - player->first),
+						 "has_sequel", has_sequel))
+			: start_player(r, c, has_sequel);
+
 	if (!status)
 		status = reach_verdict(&b, verdict);
-	clear_up(&b);
-	channel_close(&b.child);
+	if (!status && verdict->goes_on && has_sequel)
+		return 0;
+	if (!status && verdict->outcome == OUTCOME_SKIP && !verdict->goes_on) {
+		r->skipped_series = c->series;
+		r->skip = *verdict;
+	}
+	referee_dismiss(r);
 	return status;
 }

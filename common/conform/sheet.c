@@ -109,6 +109,7 @@ int sheet_record(struct sheet *sheet, const struct test_case *c, const struct ve
 		sheet->passed++;
 	} else if (verdict->outcome == OUTCOME_SKIP) {
 		sheet->skipped++;
+		sheet->omitted += verdict->goes_on;
 		error_set(&sheet->first_skip, STATUS_UNSUPPORTED, "%s", verdict->why.text);
 	} else if (is_excused) {
 		sheet->known++;
@@ -116,6 +117,7 @@ int sheet_record(struct sheet *sheet, const struct test_case *c, const struct ve
 		int status = verdict->why.status;
 
 		sheet->failed++;
+		sheet->mismatched += status == STATUS_MISMATCH;
 		error_set(&sheet->first_failure,
 			  status == STATUS_UNSUPPORTED ? STATUS_FAILED : status, "%s: %s", c->name,
 			  verdict->why.text);

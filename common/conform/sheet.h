@@ -8,6 +8,7 @@ struct sheet {
 	const struct config *cfg;
 	bool is_silent; /* the server of --local */
 	unsigned passed, skipped, known, failed;
+	unsigned omitted, mismatched; /* among the skipped, and the failed */
 	struct error first_skip, first_failure;
 };
 

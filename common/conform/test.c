@@ -6,8 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "conform/referee.h"
-#include "conform/sheet.h"
+#include "conform/planner.h"
 #include "control/signals.h"
 #include "fabric/rank.h"
 #include "harness/process.h"
@@ -23,6 +22,7 @@ struct process {
 	struct channel channel;
 	struct referee referee;
 	struct sheet sheet;
+	struct agenda agenda;
 };
 
 static bool applies(const struct test_case *c, const struct config *cfg)
@@ -37,9 +37,10 @@ static bool is_wanted(const struct test_case *c, const struct config *cfg)
 }
 
 /* Until the options are `complete`, the peer may still give the ones that make a case apply. */
-static int check_case_names(const struct test *test, const struct config *cfg, bool complete,
-			    struct error *err)
+static int check_case_names(const struct agenda *agenda, bool complete)
 {
+	const struct config *cfg = agenda->cfg;
+	struct error *err = agenda->err;
 	char copy[TEXT_MAX], *rest = copy;
 
 	snprintf(copy, sizeof(copy), "%s", cfg->cases[0] ? cfg->cases : "*");
@@ -47,8 +48,8 @@ static int check_case_names(const struct test *test, const struct config *cfg, b
 		const char *pattern = text_trim(strsep(&rest, ","));
 		bool exists = false, is_runnable = false;
 
-		for (const struct test_case *c = test->cases; c < test->cases + test->case_count;
-		     c++) {
+		for (const struct test_case *c = agenda->cases;
+		     c < agenda->cases + agenda->count && !is_runnable; c++) {
 			bool matches = text_matches(c->name, pattern, ',');
 
 			exists |= matches;
@@ -129,14 +130,23 @@ static int stand_alone(struct process *p)
 	return rendezvous_lone_home(&p->cfg, &r->peer.home, &p->err);
 }
 
-static int run_case(struct process *p, const struct test_case *c)
+/* The first from here on, or NULL. */
+static const struct test_case *next_wanted(const struct agenda *agenda, const struct test_case *c)
+{
+	for (; c < agenda->cases + agenda->count; c++)
+		if (is_wanted(c, agenda->cfg))
+			return c;
+	return NULL;
+}
+
+static int run_case(struct process *p, const struct test_case *c, const struct test_case *next)
 {
 	struct verdict verdict = { 0 };
 	uint64_t start = now_ns();
 
-	TRY(referee_run(&p->referee, c, &verdict));
+	TRY(referee_run(&p->referee, c, c->series && next && next->series == c->series, &verdict));
 	return sheet_record(&p->sheet, c, &verdict,
-			    known_find(&p->referee.known, &p->cfg, c->name, &verdict),
+			    known_find(&p->referee.known, p->referee.cfg, c->name, &verdict),
 			    seconds_of(now_ns() - start), &p->err);
 }
 
@@ -148,29 +158,42 @@ static int run(struct process *p, const struct test *test)
 	if (p->cfg.pin.is_auto)
 		return fail(&p->err, STATUS_FAILED,
 			    "--pin-core auto is for measuring; name the cores here");
-	TRY(check_case_names(test, &p->cfg, false, &p->err));
+	TRY(test->planner ? test->planner->prepare(&p->agenda)
+			  : check_case_names(&p->agenda, false));
 	TRY(known_load(&p->referee.known, &p->cfg, &p->err));
 	TRY(ends_check_names(&p->cfg, &p->err));
 	TRY(placement_pin(&p->cfg, &p->err));
 	signals_hold();
 	TRY(check_provider(p));
 	TRY(test->options & OPTS_PAIR ? meet_peer(p) : stand_alone(p));
-	TRY(check_case_names(test, &p->cfg, true, &p->err));
-	for (const struct test_case *c = test->cases; c < test->cases + test->case_count; c++)
-		if (is_wanted(c, &p->cfg))
-			TRY(run_case(p, c));
+	if (test->planner)
+		TRY(test->planner->plan(&p->agenda));
+	TRY(check_case_names(&p->agenda, true));
+	for (const struct test_case *c = next_wanted(&p->agenda, p->agenda.cases), *next; c;
+	     c = next) {
+		next = next_wanted(&p->agenda, c + 1);
+		TRY(run_case(p, c, next));
+	}
 	return 0;
+}
+
+static int plan_alone(struct process *p, const struct planner *planner)
+{
+	TRY(planner->prepare(&p->agenda));
+	TRY(check_provider(p));
+	TRY(stand_alone(p));
+	p->referee.is_quiet = true;
+	return planner->plan(&p->agenda);
 }
 
 static int list_cases(const struct test *test, struct process *p)
 {
-	if (check_case_names(test, &p->cfg, true, &p->err)) {
+	if ((test->planner && plan_alone(p, test->planner)) || check_case_names(&p->agenda, true)) {
 		say("%s", p->err.text);
 		return p->err.status;
 	}
-	for (const struct test_case *c = test->cases; c < test->cases + test->case_count; c++)
-		if (is_wanted(c, &p->cfg))
-			sheet_list(test, c, &p->cfg);
+	for (const struct test_case *c = p->agenda.cases; (c = next_wanted(&p->agenda, c)); c++)
+		sheet_list(test, c, &p->cfg);
 	return process_flush();
 }
 
@@ -181,14 +204,18 @@ static int run_and_end(struct process *p, const struct test *test)
 
 	bool is_whole = !p->err.status;
 
+	referee_dismiss(&p->referee);
 	if (p->referee.channel) {
 		channel_hang_up(&p->channel);
 		channel_close(&p->channel);
 	}
 	rendezvous_close(&p->rendezvous, &p->cfg, &p->err);
 	/* The local server's score is the client's. */
-	if (is_whole && !p->sheet.is_silent)
+	if (is_whole && !p->sheet.is_silent) {
 		sheet_score(&p->sheet, &p->err);
+		if (test->planner)
+			test->planner->conclude(&p->sheet, &p->err);
+	}
 	sheet_end(&p->sheet, &p->err);
 	known_free(&p->referee.known);
 	peer_free(&p->referee.peer);
@@ -196,14 +223,17 @@ static int run_and_end(struct process *p, const struct test *test)
 	return process_status(&p->cfg, &p->rendezvous, p->err.status);
 }
 
-int test_main(const struct test *test, int argc, char **argv)
+static int run_once(const struct test *test, int argc, char **argv, bool *again)
 {
 	const struct program program = { test->name,        test->summary,
 					 test->description, test->options | OPTS_CASES,
 					 test->settings,    test->own,
 					 test->operand };
-	struct process p = { .referee = { .test = test, .cfg = &p.cfg, .err = &p.err },
-			     .sheet = { .cfg = &p.cfg } };
+	struct process p = {
+		.referee = { .test = test, .cfg = &p.cfg, .options = &p.cfg, .err = &p.err },
+		.sheet = { .cfg = &p.cfg },
+		.agenda = { &p.cfg, &p.err, &p.referee, NULL, test->cases, test->case_count }
+	};
 
 	process_start(&p.cfg, &program, argc, argv, &p.err);
 
@@ -211,6 +241,22 @@ int test_main(const struct test *test, int argc, char **argv)
 		     : p.cfg.list && !p.err.status       ? list_cases(test, &p)
 							 : run_and_end(&p, test);
 
+	if (test->planner) {
+		*again = p.referee.channel && !config_is_client(&p.cfg) && !ferror(stdout) &&
+			 test->planner->serves_on(&p.cfg);
+		test->planner->release(&p.agenda);
+	}
 	config_free(&p.cfg);
+	return status;
+}
+
+int test_main(const struct test *test, int argc, char **argv)
+{
+	bool again = false;
+	int status;
+
+	do
+		status = run_once(test, argc, argv, &again);
+	while (again);
 	return status;
 }

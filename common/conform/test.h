@@ -30,7 +30,15 @@ struct test_case {
 	bool (*is_chosen)(const struct test_case *c, const struct config *cfg);
 
 	uint64_t variant; /* for cases that share a function */
+
+	/*
+	 * Neighbours with the same number, if not 0, have the same needs and share a process until
+	 * one fails. trial_skip then skips them all.
+	 */
+	uint64_t series;
 };
+
+struct planner;
 
 struct test {
 	const char *name, *summary, *description;
@@ -41,6 +49,7 @@ struct test {
 	uint64_t caps;
 	const struct test_case *cases;
 	size_t case_count;
+	const struct planner *planner; /* in place of a table */
 };
 
 #define CASES(table) .cases = (table), .case_count = LENGTH(table)

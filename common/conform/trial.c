@@ -58,6 +58,12 @@ void trial_skip(struct trial *t, const char *format, ...)
 	conclude(t, &why);
 }
 
+void trial_omit(struct trial *t, const char *format, ...)
+{
+	t->omission.status = STATUS_UNSUPPORTED;
+	FORMAT_INTO(t->omission.text, format);
+}
+
 void trial_try(struct trial *t, int status)
 {
 	if (status)

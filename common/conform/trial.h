@@ -17,10 +17,11 @@ struct trial {
 	bool is_client;       /* also in a program without a peer */
 	struct needs needs;   /* needs_hints() gives the hints that `info` came from */
 	struct fi_info *info; /* has all that the case needs */
+	void *kept;           /* for the next case of a series */
 
 	/* The harness's own. */
 	struct channel channel; /* without a peer, it gives back what was sent */
-	struct error err;
+	struct error err, omission;
 	struct slate *slate;
 	struct device_set devices;
 	struct fid_fabric *fabric;
@@ -44,6 +45,8 @@ PRINTF(2) _Noreturn void trial_fail(struct trial *t, const char *format, ...);
 PRINTF(2) _Noreturn void trial_mismatch(struct trial *t, const char *format, ...);
 /* Only for what the provider does not advertise, which this names. */
 PRINTF(2) _Noreturn void trial_skip(struct trial *t, const char *format, ...);
+/* Skips this case of a series alone. It returns, and so must the case, on both sides. */
+PRINTF(2) void trial_omit(struct trial *t, const char *format, ...);
 
 /* Takes the status of a function that leaves its reason in `t->err`. */
 void trial_try(struct trial *t, int status);

@@ -16,10 +16,10 @@ const char *outcome_name(enum outcome outcome)
 
 json_t *verdict_json(const struct verdict *verdict)
 {
-	return json_pack("{s:i,s:i,s:o,s:o,s:o,s:i}", "outcome", verdict->outcome, "status",
+	return json_pack("{s:i,s:i,s:o,s:o,s:o,s:i,s:b}", "outcome", verdict->outcome, "status",
 			 verdict->why.status, "reason", text_json(verdict->why.text), "step",
 			 text_json(verdict->step), "provider", text_json(verdict->provider),
-			 "version", (int)verdict->version);
+			 "version", (int)verdict->version, "goes_on", verdict->goes_on);
 }
 
 static void copy_defused(char *to, size_t size, const char *from)
@@ -31,16 +31,18 @@ static void copy_defused(char *to, size_t size, const char *from)
 bool verdict_read(struct verdict *verdict, json_t *json)
 {
 	const char *reason, *step, *provider;
-	int outcome, status, version;
+	int outcome, status, version, goes_on = false;
 
-	if (json_unpack(json, "{s:i,s:i,s:s,s:s,s:s,s:i}", "outcome", &outcome, "status", &status,
-			"reason", &reason, "step", &step, "provider", &provider, "version",
-			&version) ||
+	if (json_unpack(json, "{s:i,s:i,s:s,s:s,s:s,s:i,s?b}", "outcome", &outcome, "status",
+			&status, "reason", &reason, "step", &step, "provider", &provider, "version",
+			&version, "goes_on", &goes_on) ||
 	    outcome < 0 || outcome >= OUTCOME_COUNT || status < 0 || status > 125 ||
-	    (outcome >= OUTCOME_SKIP) != (status != 0))
+	    (outcome >= OUTCOME_SKIP) != (status != 0) ||
+	    (goes_on && outcome != OUTCOME_PASS && outcome != OUTCOME_SKIP))
 		return false;
-	*verdict =
-		(struct verdict){ (enum outcome)outcome, { status }, .version = (uint32_t)version };
+	*verdict = (struct verdict){
+		(enum outcome)outcome, { status }, .version = (uint32_t)version, .goes_on = goes_on
+	};
 	copy_defused(verdict->why.text, sizeof(verdict->why.text), reason);
 	copy_defused(verdict->step, sizeof(verdict->step), step);
 	copy_defused(verdict->provider, sizeof(verdict->provider), provider);
@@ -63,6 +65,7 @@ struct verdict verdict_of_pair(const struct verdict *server, const struct verdic
 	char *text = pair.why.text;
 	size_t size = sizeof(pair.why.text);
 
+	pair.goes_on = server->goes_on && client->goes_on;
 	if (!pair.provider[0])
 		memcpy(pair.provider, server->provider[0] ? server->provider : client->provider,
 		       sizeof(pair.provider));

@@ -35,6 +35,7 @@ struct verdict {
 	struct error why; /* the exit status that it stands for, and the reason */
 	char step[STEP_TEXT_MAX], provider[64];
 	uint32_t version; /* of libfabric */
+	bool goes_on;     /* the process can take the next case of its series */
 };
 
 const char *outcome_name(enum outcome outcome);
