@@ -30,11 +30,10 @@ def test_sets():
     assert all("-v" in name.split() for name in listed("verify"))
 
 
-def test_table_keeps_its_order_and_says_what_all_leaves_out(stage):
+def test_table_keeps_its_order(stage):
     outcome = stage.conform("-t all -N -g 127.0.0.2 -e dgram --jobs 8 'tcp;ofi_rxm'").ok()
     lines = outcome.out.splitlines()
-    assert "complex set is left out" in lines[0]
-    assert lines[1] == "# Test".ljust(74) + "Result"
+    assert lines[0] == "# Test".ljust(74) + "Result"
     assert 'fi_dgram -p "tcp;ofi_rxm":'.ljust(72) + "Excluded" in lines
     expected = [name.replace("GOOD_ADDR", "127.0.0.2").replace("SERVER_ADDR", "127.0.0.1")
                 for name in listed("all") if not re.search("dgram|g00n13s", name)]
@@ -51,7 +50,7 @@ def test_default_providers_and_the_cap_on_failures(stage):
 
 
 @pytest.mark.parametrize("arguments, words", [
-    ("-t complex", "fi_ubertest"), ("-t unit,complex", "fi_ubertest"), ("-t qick", "quick"),
+    ("-t qick", "quick"),
     ("-u file", "fi_ubertest"), ("-k", "fi_ubertest"), ("-P", "-P is refused"), ("-x", "-x"),
     ("-T soon", "-T 'soon'"), ("--jobs 0", "--jobs '0'"), ("-E 'a;b=1'", "NAME=VALUE"),
     ("-C \"'\"", "quotation"), ("-f absent", "absent"), ("-e 'rma('", "'rma('"),

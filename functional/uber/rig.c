@@ -87,7 +87,8 @@ static struct queue *open_queue(struct trial *t, const struct combination *c)
 	struct queue *queue = queue_open(t, trial_domain(t), &attr);
 
 	if (attr.wait_obj == FI_WAIT_FD)
-		CALL(t, fi_control(&queue->cq->fid, FI_GETWAIT, &queue->fd));
+		OPTIONAL(t, "the descriptor of FI_WAIT_FD",
+			 fi_control(&queue->cq->fid, FI_GETWAIT, &queue->fd));
 	return queue;
 }
 

@@ -26,7 +26,8 @@ static void try_waits(struct trial *t, struct offer *offer)
 		struct fid_cq *cq;
 
 		if (!RESULT(t, fi_cq_open(domain, &of_queue, &cq, NULL))) {
-			offer->queue_waits |= 1U << word;
+			if (word != WAITS_FD || !fi_control(&cq->fid, FI_GETWAIT, &(int){ 0 }))
+				offer->queue_waits |= 1U << word;
 			trial_own(t, &cq->fid);
 		}
 		if (!RESULT(t, fi_cntr_open(domain, &of_counter, &counter, NULL))) {

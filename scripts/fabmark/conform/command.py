@@ -26,6 +26,8 @@ def choose_tests(settings: Settings) -> list[Test]:
              if settings.negative or test.kind != Kind.NEGATIVE]
     if settings.pin_core and not any(map(can_be_pinned, tests)):
         raise UsageError("--pin-core acts on the short and standard sets, and neither is chosen")
+    if (settings.matrix or settings.fork_each) and all(test.set != "complex" for test in tests):
+        raise UsageError("-u and -k are for fi_ubertest; add -t complex")
     return tests
 
 
@@ -128,9 +130,6 @@ def main(arguments: list[str]) -> int:
     try:
         with Launcher(settings.environment, settings.ssh, settings.ports) as launcher:
             runner = Runner(settings, launcher, *prepare(settings, launcher, included), earlier)
-            if "all" in settings.sets:
-                console.show([f"# The {name} set is left out: fabmark does not have {programs}."
-                              for name, programs in sets.ABSENT.items()])
             runs = [run_provider(runner, console, provider, tests, jobs)
                     for provider in settings.providers]
     finally:

@@ -24,7 +24,7 @@ class Option(NamedTuple):
 
 OPTIONS = [
     Option("-t", "SETS", "comma list of quick (the default), all, verify, unit, regression, "
-           "functional, short, standard, stress and threaded"),
+           "functional, short, standard, complex, stress and threaded"),
     Option("-e", "PATTERNS", "leave out tests that match one of these regular expressions"),
     Option("-f", "FILE", "the same, from an exclude file"),
     Option("-N", "", "leave out the negative tests, which look up a host that does not exist"),
@@ -54,8 +54,8 @@ OPTIONS = [
     Option("-R", "", "ignored, as in fabtests"),
     Option("-h", "", "print this help"),
     Option("--help", "", "the same"),
-    Option("-u", "FILE", "it configures fi_ubertest, which fabmark does not have", True),
-    Option("-k", "", "it is for fi_ubertest, which fabmark does not have", True),
+    Option("-u", "FILE", "a .test file on the client, in place of the complex set's own matrix"),
+    Option("-k", "", "give each combination of the complex set a process of its own"),
     Option("-P", "", "fabmark has no tests for one provider alone", True),
 ]
 
@@ -88,6 +88,8 @@ class Settings:
     strict: bool
     known_failures: str | None
     baseline: str | None
+    matrix: str | None
+    fork_each: bool
     verbosity: int
     reports: dict[str, str]  # format to path
     is_forked: bool  # whether --local can stand for a server and a client
@@ -209,5 +211,6 @@ def settle(given: Given) -> Settings:
         case_seconds=given.seconds("--timeout", 0.5), jobs=given.jobs(), ports=given.ports(),
         ssh=given.words("--ssh") or ["ssh"], strict=given.has("-S"),
         known_failures=given.path("--known-failures"), baseline=given.last("--baseline"),
+        matrix=given.path("-u"), fork_each=given.has("-k"),
         verbosity=len(given.every("-v")), reports=given.reports(),
         is_forked=len(given.operands) < 2 and not given.has("-L", "-C", "-b", "-s", "-c", "-G"))

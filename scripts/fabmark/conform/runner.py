@@ -69,6 +69,8 @@ class Runner:
         settings, more = self.settings, []
         if settings.delivery_complete and test.program in TAKE_DELIVERY_COMPLETE:
             more += ["-U"] if "-U" not in test.name.split() else []
+        if test.set == "complex":
+            more += ["-x", "-f"] if settings.fork_each else ["-x"]
         if settings.case_seconds:
             more += ["--timeout", f"{settings.case_seconds:g}"]
         if settings.pin_core and can_be_pinned(test):
@@ -100,10 +102,11 @@ class Runner:
             return self.launch_ranks(on(self.server, "-n", str(RANKS), *settings.server_arguments))
         if test.kind != Kind.PAIR:
             return [launcher.run(on(self.server), settings.seconds)]
+        matrix = ["-u", settings.matrix] if settings.matrix and test.set == "complex" else []
         if settings.is_forked:
-            return [launcher.run(on(self.server, "--local"), settings.seconds)]
+            return [launcher.run(on(self.server, *matrix, "--local"), settings.seconds)]
         server = on(self.server, *settings.server_arguments)
-        client = on(self.client, *settings.client_arguments)
+        client = on(self.client, *matrix, *settings.client_arguments)
         if not settings.out_of_band:
             server = server.plus("-s", self.server_address)
             client = client.plus("-s", self.client_address) if self.client_address else client

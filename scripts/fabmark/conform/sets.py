@@ -113,14 +113,15 @@ SETS = {
     "short": [(SHORT, Kind.PAIR)],
     "standard": [(STANDARD, Kind.PAIR)],
     "threaded": [("fi_rdm_bw_mt -n {8,16,32} {,-g}", Kind.PAIR)],
+    "complex": [("fi_ubertest", Kind.PAIR)],
     "stress": [("fi_rdm_stress", Kind.PAIR)],
     "multinode": [("fi_multinode{ -x msg, -x rma,_coll}", Kind.RANKS)],
 }
 GROUPS = {
     "quick": ["unit", "functional", "short"],
-    "all": ["unit", "regression", "functional", "standard", "threaded", "stress", "multinode"],
+    "all": ["unit", "regression", "functional", "standard", "complex", "threaded", "stress",
+            "multinode"],
 }
-ABSENT = {"complex": "fi_ubertest"}
 
 
 def tests_of(name: str) -> list[Test]:
@@ -128,8 +129,6 @@ def tests_of(name: str) -> list[Test]:
         return [test for member in GROUPS[name] for test in tests_of(member)]
     if name == "verify":
         return [test for test in tests_of("all") if "-v" in test.name.split()]
-    if name in ABSENT:
-        raise UsageError(f"-t {name}: that set needs {ABSENT[name]}, which fabmark does not have")
     if name not in SETS:
         raise UsageError(f"-t {name!r}: no such set; "
                          f"there are {', '.join([*GROUPS, 'verify', *SETS])}")
