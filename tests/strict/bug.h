@@ -28,7 +28,7 @@ bool bug_acts(enum bug bug);
 
 /* bug_post.c */
 ssize_t bugs_in_post(struct op *op);
-bool bug_lets_pass(const struct op *held, const struct op *later);
+bool bug_lets_pass(struct op *held, const struct op *later);
 
 /* bug_entry.c */
 void bugs_in_entry(struct op *op, struct cq *cq);

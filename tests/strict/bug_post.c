@@ -201,7 +201,7 @@ ssize_t bugs_in_post(struct op *op)
 }
 
 /* Whether a transmit goes ahead of one that a bug of order has held back. */
-bool bug_lets_pass(const struct op *held, const struct op *later)
+bool bug_lets_pass(struct op *held, const struct op *later)
 {
 	enum action action = action_of(&later->request);
 
@@ -209,6 +209,10 @@ bool bug_lets_pass(const struct op *held, const struct op *later)
 		return false;
 	if (settings.bug == BUG_read_passes_write)
 		return action == DO_READ;
-	return action == DO_SEND &&
-	       (settings.bug == BUG_send_passes_write || settings.bug == BUG_small_passes_large);
+	if (action != DO_SEND || settings.bug != BUG_send_passes_write)
+		return action == DO_SEND && settings.bug == BUG_small_passes_large;
+	/* Right behind the send, it would have landed before any program could look. */
+	if (held->due == AT_NEXT_PROGRESS)
+		held->due = now_ns() + FLIGHT_NS;
+	return true;
 }
