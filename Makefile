@@ -12,6 +12,7 @@ CFLAGS ?= -O2 -g
 TEST_JOBS ?= 4
 FUZZERS ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 60
+BENCH_PARTS ?= rivals features tuning verdicts large_report nodes
 
 # CUDA support needs only the toolkit's headers; an empty CUDA_HOME leaves it out.
 CUDA_HOME ?= $(patsubst %/include/cuda_runtime_api.h,%,$(firstword \
@@ -153,8 +154,14 @@ lint: | libraries
 mutants: all $(BUILD)/tests/libstrict.so
 	PYTHONPATH=scripts scripts/isolate $(PYTHON) scripts/mutants/mutants.py --build $(BUILD) $(MUTANTS_FLAGS)
 
-bench: all $(BARE_LOOP)
-	$(PYTHON) scripts/bench/bench.py --bin $(BUILD)/bin --bare $(BARE_LOOP) $(BENCH_FLAGS)
+bench:
+	@set -e; for part in $(BENCH_PARTS); do $(MAKE) --no-print-directory bench-$$part; done
+
+bench-rivals bench-tuning: bench-%: all $(BARE_LOOP)
+	$(PYTHON) scripts/bench/$*.py --bin $(BUILD)/bin --bare $(BARE_LOOP) $(BENCH_FLAGS)
+
+bench-%: all
+	scripts/isolate $(PYTHON) scripts/bench/$*.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
 include scripts/install.mk
 

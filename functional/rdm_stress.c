@@ -1,11 +1,9 @@
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/lines.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "conform/sheet.h"
 #include "memory/budget.h"
 #include "stress/rounds.h"
 
@@ -163,7 +161,7 @@ static void check_script(struct trial *t, const struct script *script, bool has_
 
 static void scripted(struct trial *t)
 {
-	const struct script *script = (const struct script *)(uintptr_t)t->variant;
+	const struct script *script = t->context;
 	bool has_rma = add_rma(t);
 
 	if (t->is_client)
@@ -272,7 +270,7 @@ static int load_script(struct config *cfg, struct script *script, struct error *
 	return err->status;
 }
 
-static int prepare(struct config *cfg, struct script *script, struct error *err)
+static int prepare(struct config *cfg, void *script, struct error *err)
 {
 	if (sizes_largest(&cfg->sizes) > MIX_SIZE_MAX)
 		return fail(err, STATUS_FAILED, "-S: at most 16m; a script may have larger sizes");
@@ -284,7 +282,8 @@ static int prepare(struct config *cfg, struct script *script, struct error *err)
 	TRY(load_script(cfg, script, err));
 	if (cfg->cases[0] && !text_matches("script", cfg->cases, ','))
 		return fail(err, STATUS_FAILED, "--case leaves out 'script', which plays -u");
-	return 0;
+	/* This is all that the server learns of it. */
+	return option_give(option_named(cfg, "case"), cfg, "script", SOURCE_COMMAND_LINE, err);
 }
 
 /* clang-format off */
@@ -316,42 +315,19 @@ static const struct test test = {
 		      "most requests of each thread in a random mix",
 		      .fallback = "40", .min = 1, .max = 100000 }),
 	CASES(cases),
+	.prepare = prepare,
 };
 /* clang-format on */
 
-/* Reads the options ahead of the harness, to refuse a bad script before any peer is met. */
-static int look_ahead(int argc, char **argv, struct script *script, bool *is_given)
-{
-	const struct program program = { test.name, .options = test.options | OPTS_CASES,
-					 .settings = test.settings, .own = test.own };
-	struct error left_to_harness = { 0 }, err = { 0 };
-	struct config cfg = { 0 };
-
-	if (!config_parse(&cfg, &program, argc, argv, &left_to_harness) && !cfg.help &&
-	    prepare(&cfg, script, &err))
-		sheet_end(&(struct sheet){ .cfg = &cfg }, &err);
-	*is_given = cfg.own[SCRIPT].text[0];
-	config_free(&cfg);
-	return err.status;
-}
-
 int main(int argc, char **argv)
 {
-	char **words = memcpy(trial_alloc((argc + 2) * sizeof(*argv)), argv, argc * sizeof(*argv));
-	struct test_case table[LENGTH(cases)];
-	struct test with_script = test;
 	struct script script = { 0 };
-	bool is_given;
-	int status = look_ahead(argc, argv, &script, &is_given);
+	struct test with_script = test;
 
-	with_script.cases = memcpy(table, cases, sizeof(table));
-	table[LENGTH(table) - 1].variant = (uintptr_t)&script;
-	/* This is all that the server learns of the script. */
-	if (is_given)
-		words[argc++] = "--case=script";
-	if (!status)
-		status = test_main(&with_script, argc, words);
+	with_script.context = &script;
+
+	int status = test_main(&with_script, argc, argv);
+
 	script_free(&script);
-	free(words);
 	return status;
 }

@@ -144,3 +144,9 @@ def test_formats():
 def test_shared_options(options):
     outcome = local(f"fi_cq_data -p sockets --case senddata,no-data {options}").ok()
     assert set(verdicts(outcome).values()) == {"pass"}
+
+
+def test_what_either_side_knows_excuses_both(tmp_path):
+    for side in pair(f"fi_cq_data {known(tmp_path / 'known')}", CASES, strict(fault="flip:1"),
+                     strict(fault="flip:1")):
+        assert side.ok().records[1]["known"] == "Why."

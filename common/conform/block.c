@@ -57,10 +57,18 @@ void block_register(struct block *block, const struct block_plan *plan)
 
 static void check_room(struct trial *t, size_t size)
 {
-	if (size > 16 * MIB && mul_u64(size, COPIES) > memory_available())
+	/* Asking the kernel is slow, so small buffers are checked a batch at a time. */
+	t->unchecked_bytes = add_u64(t->unchecked_bytes, size);
+	if (t->unchecked_bytes <= 16 * MIB)
+		return;
+
+	uint64_t batch = t->unchecked_bytes;
+
+	t->unchecked_bytes = 0;
+	if (mul_u64(batch, COPIES) > memory_available())
 		trial_try(t, fail(&t->err, ENOMEM,
-				  "checking a buffer of %zu bytes needs more memory than is "
-				  "available; lower -S",
+				  "another buffer of %zu bytes, with what checks it, needs more "
+				  "memory than is available",
 				  size));
 }
 

@@ -98,6 +98,7 @@ void play(const struct referee *r, const struct test_case *c, bool has_sequel, i
 	struct trial t = { .cfg = r->cfg,
 			   .test_case = c,
 			   .variant = c->variant,
+			   .context = r->test->context,
 			   .is_client = r->peer.is_client,
 			   .slate = slate };
 

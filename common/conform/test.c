@@ -113,7 +113,10 @@ static int meet_peer(struct process *p)
 	TRY(learn_of_memory(r));
 	/* Once for all cases, unless it is plain that their provider has no use for it. */
 	if (text_among(p->cfg.provider, "shm|sm2"))
-		return 0;
+		return p->cfg.interfaces[0] ? fail(&p->err, STATUS_FAILED,
+						   "--iface names IP interfaces, and %s uses none",
+						   p->cfg.provider)
+					    : 0;
 	TRY(path_choose(r->channel, &p->cfg, &r->peer));
 	if (!p->sheet.is_silent)
 		explain_paths(&r->peer, &p->cfg);
@@ -139,22 +142,42 @@ static const struct test_case *next_wanted(const struct agenda *agenda, const st
 	return NULL;
 }
 
+/* The sides may have different lists, and what either knows excuses a failure on both. */
+static int record(struct process *p, const struct test_case *c, const struct verdict *verdict,
+		  double seconds)
+{
+	struct referee *r = &p->referee;
+	const struct known_failure *known = known_find(&r->known, r->cfg, c->name, verdict);
+	struct known_failure peers = { 0 };
+	struct error why = { 0 };
+	json_t *reply;
+
+	if (r->channel && outcome_is_failure(verdict->outcome)) {
+		TRY(channel_exchange(r->channel, "known",
+				     json_pack("{s:s?}", "reason", known ? known->reason : NULL),
+				     &reply));
+		if (!known && !json_unpack(reply, "{s:s}", "reason", &peers.reason)) {
+			error_set(&why, STATUS_FAILED, "%s", peers.reason);
+			text_defuse(why.text);
+			peers.reason = why.text;
+			known = &peers;
+		}
+		json_decref(reply);
+	}
+	return sheet_record(&p->sheet, c, verdict, known, seconds, &p->err);
+}
+
 static int run_case(struct process *p, const struct test_case *c, const struct test_case *next)
 {
 	struct verdict verdict = { 0 };
 	uint64_t start = now_ns();
 
 	TRY(referee_run(&p->referee, c, c->series && next && next->series == c->series, &verdict));
-	return sheet_record(&p->sheet, c, &verdict,
-			    known_find(&p->referee.known, p->referee.cfg, c->name, &verdict),
-			    seconds_of(now_ns() - start), &p->err);
+	return record(p, c, &verdict, seconds_of(now_ns() - start));
 }
 
 static int run(struct process *p, const struct test *test)
 {
-	if (p->cfg.format == FORMAT_CSV)
-		return fail(&p->err, STATUS_FAILED,
-			    "--format csv: verdicts come as table, yaml or json");
 	if (p->cfg.pin.is_auto)
 		return fail(&p->err, STATUS_FAILED,
 			    "--pin-core auto is for measuring; name the cores here");
@@ -236,6 +259,8 @@ static int run_once(const struct test *test, int argc, char **argv, bool *again)
 	};
 
 	process_start(&p.cfg, &program, argc, argv, &p.err);
+	if (test->prepare && !p.err.status)
+		test->prepare(&p.cfg, test->context, &p.err);
 
 	int status = process_print_about(&p.cfg, &p.err) ? process_flush()
 		     : p.cfg.list && !p.err.status       ? list_cases(test, &p)

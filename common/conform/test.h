@@ -18,8 +18,7 @@ struct test_case {
 	void (*run)(struct trial *t); /* on both sides at once, each in a process of its own */
 	const char *page, *rule;      /* "fi_msg(3)", and what it says */
 
-	/* What it needs, beyond the program's capabilities. It is skipped if that is not offered.
-	 */
+	/* What it needs beyond the program's capabilities. Without that, it is skipped. */
 	uint64_t caps, order;
 	const char *feature; /* names what `refine` asks for */
 	void (*refine)(struct fi_info *hints, const struct config *cfg);
@@ -50,6 +49,10 @@ struct test {
 	const struct test_case *cases;
 	size_t case_count;
 	const struct planner *planner; /* in place of a table */
+
+	/* Runs once this side's options are read, before the peer is met. It may give more. */
+	int (*prepare)(struct config *cfg, void *context, struct error *err);
+	void *context; /* cases find it in their trial */
 };
 
 #define CASES(table) .cases = (table), .case_count = LENGTH(table)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "base/clock.h"
 #include "conform/expect.h"
 
 /* An entry has one of each group, so those that an operation is not must be absent. */
@@ -162,8 +163,10 @@ void await_pattern(struct block *block, size_t at, size_t size, uint64_t seed)
 	struct trial *t = block->port->trial;
 
 	trial_step(t, "waiting for %zu bytes to land in buffer %u", size, block->number);
-	while (!block_holds(block, at, size, seed))
-		trial_poll(t);
+	/* Wrong data never becomes right, so the wait ends with naming the first wrong byte. */
+	for (uint64_t end = now_ns() + t->cfg->timeout_ns;
+	     !block_holds(block, at, size, seed) && now_ns() < end; trial_poll(t))
+		t->slate->steps++;
 	block_expect(block, at, size, seed);
 }
 

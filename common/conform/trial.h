@@ -14,6 +14,7 @@ struct trial {
 	const struct config *cfg;
 	const struct test_case *test_case;
 	uint64_t variant;
+	void *context;        /* the program's */
 	bool is_client;       /* also in a program without a peer */
 	struct needs needs;   /* needs_hints() gives the hints that `info` came from */
 	struct fi_info *info; /* has all that the case needs */
@@ -33,7 +34,7 @@ struct trial {
 	struct block *blocks;
 	struct op *ops;
 	void *op_index;
-	uint64_t entries;
+	uint64_t entries, unchecked_bytes;
 	uint32_t keys, idle_polls;
 };
 
