@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 
-from support import BUILD, PATIENCE, strict
+import pytest
+from support import BUILD, PATIENCE, gpudirect, strict
 
 FILE = """\ufeff# Two calls, on one endpoint\r
 { Prov_Name: TCP, ep_type: [fi_ep_msg], class_function: [FT_FUNC_SEND, FT_FUNC_SENDV,],\r
@@ -52,3 +53,13 @@ def test_wrong_data_fails_and_the_rest_go_on(tmp_path):
                     environment=strict(fault="flip:3"))
     assert done.returncode == 5
     assert list(results(done).values()) == ["fail", "fail"]
+
+
+@pytest.mark.parametrize("arguments, environment", [
+    pytest.param([], strict(demand="all"), id="host"),
+    pytest.param(["-D", "cuda"], gpudirect(demand="all"), id="cuda")])
+def test_the_matrix_obeys_every_mode(arguments, environment):
+    done = ubertest("-p", "tcp", "-e", "msg", "--format", "json", *arguments,
+                    environment=environment)
+    assert done.returncode == 0, done.stderr
+    assert set(results(done).values()) == {"pass"}
