@@ -51,10 +51,10 @@ struct option_row {
 	const char *bare;         /* makes the argument optional, and stands for it */
 	const char *const *words; /* each "word|other spelling" */
 	uint64_t min, max;
-	unsigned group;      /* 0: every program takes it */
 	const char *refusal; /* for programs outside the group */
 
 	const char *joiner; /* it can be repeated, and its values are joined by this */
+	unsigned group;     /* 0: every program takes it */
 	bool is_live;       /* a benchmark can change it between measurements */
 	bool is_rule_key;   /* but a rule cannot */
 	bool is_command;    /* it is no variable, and comes from the command line only */

@@ -18,7 +18,7 @@ static const char *wish_for(const struct option_row *row, const struct config *c
 /* What a file or the environment says gives way to a later source on the other side too. */
 static int weight_of(const struct option_row *row)
 {
-	return option_source(row) < SOURCE_COMMAND_LINE ? option_source(row) : SOURCE_PEER;
+	return option_source(row) < SOURCE_COMMAND_LINE ? (int)option_source(row) : SOURCE_PEER;
 }
 
 json_t *config_offer(const struct config *cfg)

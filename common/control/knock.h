@@ -25,10 +25,10 @@ int door_attend(const struct door *door, struct channel *ch);
 
 struct knock {
 	struct address from, to; /* `to` has the door's port */
+	int fd;
 	bool is_answered;
 	const char *failure; /* neither is set if a better one answered first */
 
-	int fd;
 	size_t heard;
 	uint64_t token;
 };

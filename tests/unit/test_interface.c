@@ -9,23 +9,23 @@
 
 struct described {
 	const char *name;
-	unsigned link_type;
 	const char *driver;
+	unsigned link_type;
 	uint32_t mbit_per_s;
 };
 
 /* Best first. The names mislead on purpose. */
 static const struct described host[] = {
-	{ "eth7", ARPHRD_INFINIBAND, "ib_ipoib", 200000 },
-	{ "ib1", ARPHRD_INFINIBAND, "ib_ipoib", 56000 },
-	{ "hsn0", ARPHRD_ETHER, "cxi_eth", 200000 },
-	{ "roce0", ARPHRD_ETHER, "mlx5_core", 400000 },
-	{ "ens2", ARPHRD_ETHER, "ice", 25000 },
-	{ "ens10", ARPHRD_ETHER, "ice", 25000 },
-	{ "ib0", ARPHRD_ETHER, "igb", 1000 },
-	{ "virt0", ARPHRD_ETHER, "virtio_net", 0 },
-	{ "tap0", ARPHRD_ETHER, "tun", 0 },
-	{ "wg0", ARPHRD_NONE, "wireguard", 0 },
+	{ "eth7", "ib_ipoib", ARPHRD_INFINIBAND, 200000 },
+	{ "ib1", "ib_ipoib", ARPHRD_INFINIBAND, 56000 },
+	{ "hsn0", "cxi_eth", ARPHRD_ETHER, 200000 },
+	{ "roce0", "mlx5_core", ARPHRD_ETHER, 400000 },
+	{ "ens2", "ice", ARPHRD_ETHER, 25000 },
+	{ "ens10", "ice", ARPHRD_ETHER, 25000 },
+	{ "ib0", "igb", ARPHRD_ETHER, 1000 },
+	{ "virt0", "virtio_net", ARPHRD_ETHER, 0 },
+	{ "tap0", "tun", ARPHRD_ETHER, 0 },
+	{ "wg0", "wireguard", ARPHRD_NONE, 0 },
 };
 
 static struct end end_of(const struct described *d)
