@@ -199,13 +199,22 @@ static uint64_t broken_caps(const struct fi_info *info)
 	return name && strcmp(name, "tcp") == 0 && (info->caps & FI_MSG) ? FI_DIRECTED_RECV : 0;
 }
 
+/* ofi_rxm 1.17 lists an entry that is no RMA target without the modes that are hidden from it. */
+static bool lost_target_caps(const struct fi_info *info, const struct fi_info *hints)
+{
+	uint64_t remote = FI_REMOTE_READ | FI_REMOTE_WRITE, caps = wanted_caps(hints);
+
+	return (caps & (FI_RMA | FI_ATOMIC)) &&
+	       ((caps & remote) || !(caps & (FI_READ | FI_WRITE))) && !(info->caps & remote);
+}
+
 /* Frees the entries that cannot give what the hints were offered. */
 struct fi_info *keep_suitable(struct fi_info *list, const struct fi_info *hints)
 {
 	for (struct fi_info **at = &list; *at;) {
 		struct fi_info *info = *at;
 
-		if (!(wanted_caps(hints) & broken_caps(info)) &&
+		if (!(wanted_caps(hints) & broken_caps(info)) && !lost_target_caps(info, hints) &&
 		    (!gets_hmem(hints) || can_reach_device(info))) {
 			at = &info->next;
 			continue;
