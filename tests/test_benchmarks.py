@@ -6,8 +6,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import (ROOT, WORKLOADS, Process, libfabric_version, local, logged, new_port, pair,
-                     run, strict, wait_for)
+from support import (Process, ROOT, WORKLOADS, libfabric_version, local, logged, new_port, pair,
+                     run, sanitizer_runtime, strict, wait_for)
 
 # One CPU of each physical core.
 CORES = {Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text(): cpu
@@ -192,7 +192,8 @@ def test_a_persistent_server_outlasts_its_clients_without_growing(tmp_path):
 
     def footprint():
         wait_for(lambda: not (process / f"task/{server.pid}/children").read_text())
-        return (len(list((process / "fd").iterdir())),
+        # AddressSanitizer's allocator holds freed memory back, so only the plain build shows it.
+        return (len(list((process / "fd").iterdir())), sanitizer_runtime() or
                 re.search(r"VmData:\s*(\d+)", (process / "status").read_text())[1])
 
     assert run(f"{client} -p shm -S 8 -I 1 -W 3").result["window"] == 3

@@ -1,7 +1,7 @@
 """fi_rma_bw over the real providers."""
 
 import pytest
-from support import Process, asan, libfabric_version, local, new_port
+from support import Process, asan, libfabric_version, local, new_port, sanitizer_runtime
 
 FABRICS = [("shm", "rdm"), ("tcp", "rdm"), ("tcp", "msg"), ("tcp;ofi_rxm", "rdm"),
            ("sockets", "rdm"), ("sockets", "msg"), ("udp;ofi_rxd", "rdm")]
@@ -61,6 +61,7 @@ def test_empty_transfers():
     assert local("fi_rma_bw -p tcp -S 0 -I 100 -v").result["mb_per_s"] == 0
 
 
+@pytest.mark.skipif(bool(sanitizer_runtime()), reason="a minute of page faults")
 def test_a_transfer_past_32_bits():
     outcome = Process("fi_rma_bw -p tcp -S 4294967297 -W 1 -I 1 -w 0 --direction uni --local "
                       "--format json").finish(300)

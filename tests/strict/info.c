@@ -165,19 +165,20 @@ struct fi_info *hints_for_provider(const struct fi_info *hints)
 		real->domain_attr->domain =
 			(struct fid_domain *)unwrap((struct fid *)real->domain_attr->domain);
 		real->domain_attr->mr_mode &= ~EMULATED_MR_MODES;
+		/* The software providers never ask for pointers as targets, but take them when told
+		 * to. */
+		if (demands(DEMAND_MR_VIRT_ADDR))
+			real->domain_attr->mr_mode |= FI_MR_VIRT_ADDR;
 		if (demands(DEMAND_MR_RAW))
 			real->domain_attr->mr_key_size = sizeof(uint64_t);
 	}
 	return real;
 }
 
-/* The software providers never ask for pointers as targets, but take them when told to. */
 struct fi_info *info_for_provider(const struct fi_info *info)
 {
 	struct fi_info *real = hints_for_provider(info);
 
-	if (real->domain_attr && demands(DEMAND_MR_VIRT_ADDR))
-		real->domain_attr->mr_mode |= FI_MR_VIRT_ADDR;
 	if (real->domain_attr)
 		real->domain_attr->resource_mgmt = FI_RM_ENABLED;
 	return real;
@@ -199,22 +200,13 @@ static uint64_t broken_caps(const struct fi_info *info)
 	return name && strcmp(name, "tcp") == 0 && (info->caps & FI_MSG) ? FI_DIRECTED_RECV : 0;
 }
 
-/* ofi_rxm 1.17 lists an entry that is no RMA target without the modes that are hidden from it. */
-static bool lost_target_caps(const struct fi_info *info, const struct fi_info *hints)
-{
-	uint64_t remote = FI_REMOTE_READ | FI_REMOTE_WRITE, caps = wanted_caps(hints);
-
-	return (caps & (FI_RMA | FI_ATOMIC)) &&
-	       ((caps & remote) || !(caps & (FI_READ | FI_WRITE))) && !(info->caps & remote);
-}
-
 /* Frees the entries that cannot give what the hints were offered. */
 struct fi_info *keep_suitable(struct fi_info *list, const struct fi_info *hints)
 {
 	for (struct fi_info **at = &list; *at;) {
 		struct fi_info *info = *at;
 
-		if (!(wanted_caps(hints) & broken_caps(info)) && !lost_target_caps(info, hints) &&
+		if (!(wanted_caps(hints) & broken_caps(info)) &&
 		    (!gets_hmem(hints) || can_reach_device(info))) {
 			at = &info->next;
 			continue;
