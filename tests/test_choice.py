@@ -1,5 +1,7 @@
 """The automatic choice of provider and interface, between network namespaces."""
 
+import socket
+
 import pytest
 from support import Process, local, new_port, pair, run, strict
 
@@ -81,7 +83,7 @@ def test_a_provider_must_be_on_both_sides():
 
 def test_a_provider_that_carries_nothing_gives_way(two_hosts):
     for family in "-4", "-6":
-        two_hosts[1].run(f"ip {family} rule add ipproto udp blackhole")
+        two_hosts[1].run(f"ip {family} rule add ipproto {socket.IPPROTO_UDP} blackhole")
     for side in between(two_hosts, client=f"{QUICK} --rank udp=60"):
         assert side.result["provider"].startswith("tcp")
         assert fates(side)["udp"]["unreachable"]
