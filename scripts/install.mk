@@ -19,7 +19,7 @@ $(BUILD)/man/%.1: $(BUILD)/bin/% man/program.h2m
 	@mkdir -p $(@D)
 	@echo "MAN $@"
 	@help2man --no-info --include man/program.h2m -o $@ \
-		--name "$$($< --help | sed -n '/^Usage:\|^  or:\|^$$/!{s/\.$$//p;q}')" $<
+		--name "$$($< --help | grep -v '^Usage:\|^  or:\|^$$' | sed -n '1s/\.$$//p')" $<
 
 $(BUILD)/man/%.7: man/%.7.md
 	@mkdir -p $(@D)

@@ -90,9 +90,13 @@ def test_the_end_of_one_side_ends_the_other(number, status):
     server, client = start_pair("fi_cq_data", "fi_cq_data -p shm", strict(fault="hang:0"),
                                 strict(fault="hang:0"))
     wait_for(lambda: len([name for name in os.listdir("/dev/shm") if ":" in name]) == 2)
+    orphan = case_process(client)
     client.popen.send_signal(number)
     assert client.finish().status == -number
     assert server.finish().status == status
+    # A side that is killed while its endpoint opens cannot clear up; the survivor must.
+    if number == signal.SIGKILL:
+        Path(f"/dev/shm/{orphan}:{os.getuid()}:0").unlink(missing_ok=True)
 
 
 def test_a_frozen_peer_is_a_timeout():

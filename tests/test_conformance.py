@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from support import (BUILD, ROOT, Process, asan, gpudirect, libfabric_version, needs_toolkit, run,
-                     strict)
+                     sanitizer_runtime, strict)
 
 PROVIDERS = ["shm", "tcp", "tcp;ofi_rxm", "sockets", "udp", "udp;ofi_rxd"]
 # The benchmarks have their own tests on the strict provider.
@@ -31,6 +31,8 @@ def passed(cases):
 def test_the_quick_set_is_green(tmp_path, provider):
     if provider == "tcp;ofi_rxm" and libfabric_version() < (1, 18):
         pytest.skip("this libfabric's tcp is that, for all but connected endpoints")
+    if provider == "tcp;ofi_rxm" and sanitizer_runtime():
+        pytest.skip("clearing its pools takes over a minute under the sanitizer")
     # ofi_rxd serves all but the datagram tests of udp.
     narrowed = "-e '^(?!.*dgram|fi_mcast)'" if provider == "udp" else ""
     # Recognising the one leak of sockets takes whole stacks, as tests/test_rma_bw.py has them.

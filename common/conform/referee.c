@@ -213,8 +213,7 @@ static void clear_up(struct player *player)
 		kill(player->pid, SIGKILL);
 		child_await(player->pid, "", &(struct error){ 0 });
 	}
-	for (size_t i = 0; i < min_u64(player->slate->file_count, FILES_MAX); i++)
-		shm_unlink(player->slate->files[i]);
+	slate_remove_files(player->slate);
 	munmap(player->slate, sizeof(*player->slate));
 	channel_close(&player->channel);
 	*player = (struct player){ 0 };

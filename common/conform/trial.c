@@ -31,6 +31,8 @@ static _Noreturn void conclude(struct trial *t, struct error *why)
 	channel_send(&t->channel, "verdict", verdict_json(&verdict));
 	while (read(t->channel.fd, ignored, sizeof(ignored)) > 0)
 		continue;
+	/* The parent has died, and cannot clear up. */
+	slate_remove_files(t->slate);
 	_exit(STATUS_FAILED);
 }
 

@@ -2,8 +2,15 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/text.h"
+
+void slate_remove_files(const struct slate *slate)
+{
+	for (size_t i = 0; i < slate->file_count && i < FILES_MAX; i++)
+		shm_unlink(slate->files[i]);
+}
 
 const char *outcome_name(enum outcome outcome)
 {

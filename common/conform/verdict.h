@@ -30,6 +30,8 @@ struct slate {
 	char files[FILES_MAX][TEXT_MAX]; /* in /dev/shm, for the parent to remove */
 };
 
+void slate_remove_files(const struct slate *slate);
+
 struct verdict {
 	enum outcome outcome;
 	struct error why; /* the exit status that it stands for, and the reason */

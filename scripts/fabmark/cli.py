@@ -9,6 +9,7 @@ import sys
 from typing import NoReturn
 
 from .errors import Error, Interrupted, OutputError, UsageError
+from .output import write
 from .resources import version
 
 # Each module has main(arguments) -> exit status, and is imported only when it is used.
@@ -37,7 +38,7 @@ def usage() -> str:
 def dispatch(arguments: list[str]) -> int:
     name = arguments[0] if arguments else None
     if name in ("-h", "--help", "--version"):
-        print(f"fabmark {version()}" if name == "--version" else usage())
+        write(sys.stdout, f"fabmark {version()}\n" if name == "--version" else f"{usage()}\n")
         return 0
     if name is None:
         raise UsageError(f"a subcommand is needed\n{usage()}")
