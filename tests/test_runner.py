@@ -221,6 +221,9 @@ def test_interruption_ends_its_own_children_and_no_others(stage, number):
     stage.start(f"{only('fi_msg')} tcp")
     runner = stage.start(f"{only('fi_rdm', 'fi_rdm -U')} --jobs 2 --json new tcp")
     own, others = stage.pids("fi_rdm", 4), stage.pids("fi_msg", 2)
+    # Each program's watcher starts just after it, and SIGKILL leaves only them to end it.
+    wait_for(lambda: sum(len(path.read_text().split()) for path in
+                         Path(f"/proc/{runner.pid}/task").glob("*/children")) == 4)
     os.kill(runner.pid, number)
     assert runner.finish().status == -number
     if number == signal.SIGKILL:
