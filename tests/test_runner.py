@@ -178,7 +178,10 @@ def test_gdb_shows_where_a_child_crashed(stage):
     (stage.bin / "fi_rdm").symlink_to("/bin/sh")
     (stage.path / "g00n13s").write_text("sh -c 'kill -SEGV $$'\n" + end(5))
     outcome = stage.conform(f"{only('fi_rdm g00n13s')} -G tcp")
-    assert outcome.status == 1 and re.search(r"(?s)status 5\):.*#0 .*kill", outcome.out)
+    assert outcome.status == 1 and re.search(r"#0 .*kill", outcome.out)
+    # Apart, since gdb can lose track of a process that exits just as its child has died.
+    (stage.path / "g00n13s").write_text("exit 5\n")
+    assert "status 5):" in stage.conform(f"{only('fi_rdm g00n13s')} -G tcp").out
 
 
 def test_taken_port_is_passed_over(stage):

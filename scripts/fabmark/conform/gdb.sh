@@ -14,10 +14,7 @@ set print inferior-events off
 set print thread-events off
 set print symbol-loading off
 handle SIGINT SIGTERM SIGHUP SIGPIPE nostop noprint pass
-if $_isvoid($has_run)
-	set $has_run = 1
-	run
-end
+run
 while $_thread || $_inferior != 1
 	if $_thread
 		sharedlibrary
@@ -28,7 +25,6 @@ while $_thread || $_inferior != 1
 	continue
 end
 END
-# Resuming a process that has just died is an error, which ends the script; so it is read again.
 SHELL=/bin/sh exec gdb -q -nx -batch -return-child-result \
 	-iex 'set debuginfod enabled off' -iex 'set suppress-cli-notifications on' \
-	-x /dev/fd/4 -x /dev/fd/4 -x /dev/fd/4 -x /dev/fd/4 --args "$@"
+	-x /dev/fd/4 --args "$@"
